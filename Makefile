@@ -16,7 +16,7 @@ module_of = dist/$(patsubst all,seawall,$(1)).wasm
 compile = cargo build --target $(WASM) --profile $(PROFILE) $(foreach f,$(1),-p seawall-$(f)-module)
 trim = $(TRIM) $(WASM_DIR)/seawall_$(subst -,_,$(1))_module.wasm $(call module_of,$(1))
 
-.PHONY: build modules envoy trimmer clean
+.PHONY: build modules bench bench-parts drills drill-parts envoy trimmer clean
 
 build: modules
 ifneq ($(wildcard cli/Cargo.toml),)
@@ -32,6 +32,26 @@ modules: trimmer rust-target-$(WASM)
 dist/%.wasm: trimmer rust-target-$(WASM)
 	$(call compile,$(call filter_of,$*))
 	$(call trim,$(call filter_of,$*))
+
+# ONLY=canary,bundle picks rows or drills by name. The benchmark also takes WORKLOAD= and SHORT=1.
+bench: modules bench-parts
+	$(TARGET_DIR)/debug/seawall-bench
+
+bench-parts: .cache/empty-filter.wasm
+	cargo build -p seawall-bench
+
+# Not trimmed: it stands for a filter as the SDK builds it.
+.cache/empty-filter.wasm: rust-target-$(WASM)
+	cargo build --target $(WASM) --release -p seawall-empty-filter
+	@mkdir -p .cache
+	cp $(TARGET_DIR)/$(WASM)/release/seawall_empty_filter.wasm $@
+
+drills: modules drill-parts
+	$(TARGET_DIR)/quick/seawall-drills
+
+# Unoptimised, the client would take the CPU that Envoy needs.
+drill-parts:
+	cargo build --profile quick -p seawall-drills
 
 trimmer:
 	@mkdir -p dist

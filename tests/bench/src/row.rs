@@ -1,0 +1,39 @@
+//! One line of the benchmark.
+
+use seawall_harness::Config;
+
+use crate::workload::{self, Workload};
+
+pub struct Row {
+    pub name: String,
+    /// The benchmark adds the upstream, and sets one worker and no access log.
+    pub config: Box<dyn Fn() -> Config>,
+    pub workloads: Vec<Workload>,
+    pub status: u16,
+}
+
+impl Row {
+    /// A row that runs under the minimal and the browser workloads, and answers 200.
+    pub fn new(name: impl Into<String>, config: impl Fn() -> Config + 'static) -> Self {
+        Self {
+            name: name.into(),
+            config: Box::new(config),
+            workloads: vec![workload::MINIMAL, workload::BROWSER],
+            status: 200,
+        }
+    }
+
+    /// Runs under these workloads instead. Each workload has its own table.
+    pub fn under(self, workloads: &[Workload]) -> Self {
+        Self {
+            workloads: workloads.to_vec(),
+            ..self
+        }
+    }
+
+    /// The status that every measured response must have, so that a row cannot look cheap by
+    /// refusing.
+    pub fn answering(self, status: u16) -> Self {
+        Self { status, ..self }
+    }
+}

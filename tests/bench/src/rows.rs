@@ -1,0 +1,15 @@
+//! Every row of the benchmark.
+
+mod envoy;
+mod reference;
+mod seawall;
+
+pub use self::reference::yardsticks;
+use crate::row::Row;
+
+pub fn all() -> Vec<Row> {
+    let mut rows = reference::rows();
+    rows.extend(envoy::rows());
+    rows.extend(seawall::rows());
+    rows
+}

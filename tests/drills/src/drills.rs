@@ -1,0 +1,24 @@
+//! Every drill.
+
+mod flood;
+
+use std::pin::Pin;
+
+pub struct Drill {
+    pub name: &'static str,
+    pub run: Pin<Box<dyn Future<Output = ()>>>,
+}
+
+fn drill(name: &'static str, run: impl Future<Output = ()> + 'static) -> Drill {
+    Drill {
+        name,
+        run: Box::pin(run),
+    }
+}
+
+#[rustfmt::skip] // One line each.
+pub fn all() -> Vec<Drill> {
+    vec![
+        drill("flood", flood::run()),
+    ]
+}
