@@ -1,0 +1,137 @@
+use alloc::vec::Vec;
+
+use super::Exchange;
+use super::header_cache::Source;
+use super::request::is_grpc_type;
+use crate::headers::parse_digits;
+use crate::host::{HeaderMap, Note, Property};
+use crate::reason::REASON_HEADER;
+use crate::{Headers, Reason};
+
+/// The gRPC statuses that blame the server: UNKNOWN, DEADLINE_EXCEEDED, UNIMPLEMENTED, INTERNAL,
+/// UNAVAILABLE and DATA_LOSS.
+pub const GRPC_SERVER_FAULTS: [u8; 6] = [2, 4, 12, 13, 14, 15];
+
+/// Envoy's DC and DR response flags: the caller closed the connection or reset the stream.
+const CALLER_LEFT: u64 = 0x4000 | 0x1000_0000;
+
+/// What a response says about the upstream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// Includes Envoy's own 503 and 504 for a reset, a refused connection or a timeout.
+    Http(u16),
+    Grpc(u8),
+    /// A gRPC response whose status will come in the trailers.
+    GrpcPending,
+    /// Seawall in this proxy made the response, so it says nothing about the upstream.
+    Own(Reason),
+    /// A later hop is shedding load, which is neither a success nor a failure.
+    Shed,
+}
+
+impl Answer {
+    pub fn is_server_fault(self) -> bool {
+        match self {
+            Self::Http(status) => status >= 500,
+            Self::Grpc(status) => GRPC_SERVER_FAULTS.contains(&status),
+            Self::GrpcPending | Self::Own(_) | Self::Shed => false,
+        }
+    }
+}
+
+impl<'a> Exchange<'a> {
+    fn response_source(&self) -> Source<'a> {
+        let [_, reads_many] = &self.plugin.reads_many_headers;
+        let map = self.facts.response_headers_are_open.then_some(HeaderMap::Response);
+        Source { env: self.env, map, expects_many_reads: reads_many.get() }
+    }
+
+    /// The first value of a response header. Read it in `on_response`: Envoy hides it afterward.
+    pub fn response_header(&self, name: &str) -> Option<&[u8]> {
+        self.facts.response.get(self.response_source(), name)
+    }
+
+    pub fn response_headers(&self) -> &Headers {
+        self.facts.response.all(self.response_source())
+    }
+
+    pub fn set_response_header(&mut self, name: &str, value: impl AsRef<[u8]>) {
+        self.facts.response.set(self.response_source(), name, Some(value.as_ref()));
+    }
+
+    pub fn add_response_header(&mut self, name: &str, value: impl AsRef<[u8]>) {
+        self.facts.response.add(self.response_source(), name, value.as_ref());
+    }
+
+    pub fn remove_response_header(&mut self, name: &str) {
+        self.facts.response.set(self.response_source(), name, None);
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        parse_digits(self.response_header(":status")?)?.try_into().ok()
+    }
+
+    /// In `on_response`. `None` only if the host fails.
+    pub fn answer(&self) -> Option<Answer> {
+        if let Some(reason) = self.facts.own_reply {
+            return Some(Answer::Own(reason));
+        }
+        let status = self.status()?;
+        let answer = if status == 200 && self.response_header("content-type").is_some_and(is_grpc_type) {
+            self.response_header("grpc-status").map_or(Answer::GrpcPending, grpc_answer)
+        } else {
+            Answer::Http(status)
+        };
+        // Only a later module's reply can look like a success.
+        if matches!(answer, Answer::Http(..400) | Answer::GrpcPending) && !self.plugin.may_be_followed {
+            return Some(answer);
+        }
+        Some(match self.response_header(REASON_HEADER).and_then(Reason::from_name) {
+            Some(reason) if self.property(Property::Note(Note::Reason)).is_some() => Answer::Own(reason),
+            Some(reason) if reason.is_shedding() => Answer::Shed,
+            _ => answer,
+        })
+    }
+
+    /// In `on_response_trailers`: the gRPC status, if there is one.
+    pub fn answer_in_trailers(&self) -> Option<Answer> {
+        let status = self.checked(self.host().header(HeaderMap::ResponseTrailers, "grpc-status"))??;
+        Some(grpc_answer(&status))
+    }
+
+    /// In `on_response_body`: a copy of the chunk, which streams on.
+    pub fn response_chunk(&self, length: usize) -> Option<Vec<u8>> {
+        self.checked(self.host().response_chunk(length))
+    }
+
+    /// In `on_response_body`: sends `with` in place of the chunk.
+    pub fn replace_response_chunk(&mut self, length: usize, with: &[u8]) {
+        self.checked(self.host().replace_response_chunk(length, with));
+    }
+
+    /// Whether the response's last part has been seen: in `on_response`, that it has no body; in
+    /// `on_response_body`, that this chunk ends it. A module learns this only through its hooks.
+    pub fn response_has_ended(&self) -> bool {
+        self.facts.response_has_ended
+    }
+
+    /// Envoy's `%RESPONSE_FLAGS%` as its bit set.
+    pub fn response_flags(&self) -> u64 {
+        self.number(Property::ResponseFlags).unwrap_or(0)
+    }
+
+    /// Envoy's `%RESPONSE_CODE_DETAILS%`: `via_upstream` unless the proxy made the response.
+    pub fn response_details(&self) -> Option<Vec<u8>> {
+        self.property(Property::ResponseDetails)
+    }
+
+    /// In `on_done`.
+    pub fn caller_left(&self) -> bool {
+        self.response_flags() & CALLER_LEFT != 0
+    }
+}
+
+/// gRPC reads a status that it cannot parse as UNKNOWN.
+fn grpc_answer(status: &[u8]) -> Answer {
+    Answer::Grpc(parse_digits(status).and_then(|status| status.try_into().ok()).unwrap_or(2))
+}
