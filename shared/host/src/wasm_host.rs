@@ -1,0 +1,176 @@
+//! [`Host`] in terms of the proxy-wasm ABI and Envoy's property names.
+
+use std::cell::OnceCell;
+
+use log::Level;
+use seawall_core::host::{HeaderMap, Host, HostError, HostResult, LocalReply, MetricKind, Note, Property, Version};
+use seawall_core::{Duration, Headers, Instant, UnixTime, WorkerId};
+
+use crate::mailbox::Mailbox;
+use crate::{abi, pairs};
+
+const RESPONSE_BODY: u32 = 1;
+
+/// Envoy takes any CAS value for a missing key, and 0 would overwrite a key that has just been
+/// created. This one is as good as never a stored value's.
+const CAS_IF_MISSING: u32 = u32::MAX;
+
+#[derive(Default)]
+pub struct WasmHost {
+    mailbox: OnceCell<Mailbox>,
+}
+
+fn map_number(map: HeaderMap) -> u32 {
+    match map {
+        HeaderMap::Request => 0,
+        HeaderMap::Response => 2,
+        HeaderMap::ResponseTrailers => 3,
+    }
+}
+
+fn property_path(property: Property) -> &'static str {
+    match property {
+        Property::PluginName => "plugin_name",
+        Property::Direction => "xds\0listener_direction",
+        Property::SourceAddress => "source\0address",
+        Property::DestinationPort => "destination\0port",
+        Property::PeerUri => "connection\0uri_san_peer_certificate",
+        Property::PeerDnsName => "connection\0dns_san_peer_certificate",
+        Property::Route => "xds\0route_name",
+        Property::Cluster => "xds\0cluster_name",
+        Property::DynamicMetadata => "metadata",
+        Property::RequestTime => "request\0time",
+        Property::ResponseFlags => "response\0flags",
+        Property::ResponseDetails => "response\0code_details",
+        Property::Note(Note::Lane) => "seawall_lane",
+        Property::Note(Note::Deadline) => "seawall_deadline",
+        Property::Note(Note::Reason) => "seawall_reason",
+    }
+}
+
+pub fn write_log(level: Level, line: &str) {
+    let level = match level {
+        Level::Trace => 0,
+        Level::Debug => 1,
+        Level::Info => 2,
+        Level::Warn => 3,
+        Level::Error => 4,
+    };
+    abi::log(level, line);
+}
+
+impl Host for WasmHost {
+    fn now(&self) -> HostResult<Instant> {
+        abi::steady_clock().map(|nanos| Instant::BOOT + Duration::from_nanos(nanos))
+    }
+
+    fn unix_time(&self) -> HostResult<UnixTime> {
+        abi::wall_clock().map(UnixTime::from_nanos)
+    }
+
+    fn fill_random(&self, bytes: &mut [u8]) -> HostResult<()> {
+        getrandom::fill(bytes).map_err(|_| HostError::Failed)
+    }
+
+    fn log(&self, level: Level, line: &str) {
+        write_log(level, line);
+    }
+
+    fn define_metric(&self, kind: MetricKind, name: &str) -> HostResult<u32> {
+        let kind = match kind {
+            MetricKind::Counter => 0,
+            MetricKind::Gauge => 1,
+            MetricKind::Histogram => 2,
+        };
+        abi::define_metric(kind, name)
+    }
+
+    fn add_to_metric(&self, id: u32, amount: i64) -> HostResult<()> {
+        abi::increment_metric(id, amount)
+    }
+
+    fn record_metric(&self, id: u32, value: u64) -> HostResult<()> {
+        abi::record_metric(id, value)
+    }
+
+    fn get_shared(&self, key: &[u8]) -> HostResult<Option<(Vec<u8>, Version)>> {
+        Ok(abi::shared(key)?.map(|(value, cas)| (value, Version(cas))))
+    }
+
+    fn swap_shared(&self, key: &[u8], value: &[u8], seen: Option<Version>) -> HostResult<bool> {
+        abi::set_shared(key, value, seen.map_or(CAS_IF_MISSING, |Version(cas)| cas))
+    }
+
+    fn mailbox(&self) -> HostResult<WorkerId> {
+        if let Some(mailbox) = self.mailbox.get() {
+            return Ok(WorkerId(mailbox.queue));
+        }
+        let opened = Mailbox::open()?;
+        Ok(WorkerId(self.mailbox.get_or_init(|| opened).queue))
+    }
+
+    fn send_message(&self, to: WorkerId, message: &[u8]) -> HostResult<()> {
+        abi::enqueue(to.0, message)
+    }
+
+    fn next_message(&self) -> HostResult<Option<Vec<u8>>> {
+        self.mailbox.get().map_or(Ok(None), |mailbox| abi::dequeue(mailbox.queue))
+    }
+
+    fn set_tick_period(&self, milliseconds: u32) -> HostResult<()> {
+        abi::set_tick_period(milliseconds)
+    }
+
+    fn focus(&self, context: u32) -> HostResult<()> {
+        abi::set_effective_context(context)
+    }
+
+    fn property(&self, property: Property) -> HostResult<Option<Vec<u8>>> {
+        abi::property(property_path(property))
+    }
+
+    fn set_note(&self, note: Note, value: &[u8]) -> HostResult<()> {
+        abi::set_property(property_path(Property::Note(note)), value)
+    }
+
+    fn header(&self, map: HeaderMap, name: &str) -> HostResult<Option<Vec<u8>>> {
+        abi::header(map_number(map), name)
+    }
+
+    fn headers(&self, map: HeaderMap) -> HostResult<Headers> {
+        pairs::decode(abi::header_pairs(map_number(map))?).ok_or(HostError::Failed)
+    }
+
+    fn set_header(&self, map: HeaderMap, name: &str, value: Option<&[u8]>) -> HostResult<()> {
+        match value {
+            Some(value) => abi::replace_header(map_number(map), name, value),
+            None => abi::remove_header(map_number(map), name),
+        }
+    }
+
+    fn add_header(&self, map: HeaderMap, name: &str, value: &[u8]) -> HostResult<()> {
+        abi::add_header(map_number(map), name, value)
+    }
+
+    fn response_chunk(&self, length: usize) -> HostResult<Vec<u8>> {
+        if length == 0 { Ok(Vec::new()) } else { abi::buffer(RESPONSE_BODY, length) }
+    }
+
+    fn replace_response_chunk(&self, length: usize, with: &[u8]) -> HostResult<()> {
+        abi::replace_buffer(RESPONSE_BODY, length, with)
+    }
+
+    fn resume_request(&self) -> HostResult<()> {
+        abi::continue_request()
+    }
+
+    fn send_reply(&self, reply: &LocalReply<'_>) -> HostResult<()> {
+        abi::send_local_response(
+            reply.status,
+            reply.grpc_status,
+            reply.details,
+            &pairs::encode(reply.headers),
+            reply.body,
+        )
+    }
+}

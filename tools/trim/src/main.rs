@@ -1,0 +1,65 @@
+//! `seawall-trim IN.wasm OUT.wasm`: removes the exports that a module does not need.
+//!
+//! The proxy-wasm SDK exports every callback, no linker flag undoes that, and a host calls each
+//! exported one on every request. A module lists the ones it needs in a custom section.
+
+use std::error::Error;
+use std::fs;
+
+use wasm_encoder::{ExportKind, ExportSection, Module, RawSection};
+use wasmparser::{ExternalKind, Parser, Payload};
+
+const LIST_SECTION: &str = "seawall.callbacks";
+
+/// Set this variable to keep function names, which are large and matter only for profiling.
+const KEEP_NAMES: &str = "KEEP_NAMES";
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let [input, output] = <[String; 2]>::try_from(std::env::args().skip(1).collect::<Vec<_>>())
+        .map_err(|_| "usage: seawall-trim IN.wasm OUT.wasm")?;
+    let module = fs::read(&input).map_err(|error| format!("{input}: {error}"))?;
+    let trimmed = trim(&module, std::env::var_os(KEEP_NAMES).is_some())?;
+    // Renamed into place, so that an Envoy that is starting never reads half a file.
+    let partial = format!("{output}.{}", std::process::id());
+    fs::write(&partial, trimmed)?;
+    Ok(fs::rename(partial, output)?)
+}
+
+fn trim(module: &[u8], keep_names: bool) -> Result<Vec<u8>, Box<dyn Error>> {
+    let payloads = Parser::new(0).parse_all(module).collect::<Result<Vec<_>, _>>()?;
+    let list = payloads.iter().find_map(|payload| match payload {
+        Payload::CustomSection(section) if section.name() == LIST_SECTION => Some(section.data()),
+        _ => None,
+    });
+    let needed: Vec<&str> =
+        str::from_utf8(list.ok_or("not built with seawall_host::module!")?)?.split_whitespace().collect();
+    let is_needed = |name: &str| match name.strip_prefix("proxy_on_") {
+        Some(callback) => callback == "memory_allocate" || needed.contains(&callback),
+        None => true,
+    };
+
+    let mut trimmed = Module::new();
+    for payload in payloads {
+        match (payload.as_section(), payload) {
+            (_, Payload::ExportSection(exports)) => {
+                let mut kept = ExportSection::new();
+                for export in exports {
+                    let export = export?;
+                    let kind = match export.kind {
+                        ExternalKind::Func => ExportKind::Func,
+                        ExternalKind::Memory => ExportKind::Memory,
+                        _ => continue,
+                    };
+                    if is_needed(export.name) {
+                        kept.export(export.name, kind, export.index);
+                    }
+                }
+                trimmed.section(&kept);
+            }
+            (_, Payload::CustomSection(section)) if !(keep_names && section.name() == "name") => {}
+            (Some((id, range)), _) => _ = trimmed.section(&RawSection { id, data: &module[range] }),
+            (None, _) => {}
+        }
+    }
+    Ok(trimmed.finish())
+}
