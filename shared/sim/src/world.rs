@@ -1,0 +1,135 @@
+//! The state of the simulated proxy, which its hosts and its driver both change.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::rc::Rc;
+
+use seawall_core::engine::Engine;
+use seawall_core::{Duration, Instant, Kind, StreamId, UnixTime};
+
+use crate::{Action, Request, Response};
+
+/// Chances from 0 to 1.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Faults {
+    /// That a call to read something, or to write shared data, fails.
+    pub failure: f64,
+    /// That a compare-and-swap loses, as if another worker had written the same bytes.
+    pub conflict: f64,
+}
+
+/// One worker's copy of one configuration.
+pub struct Instance {
+    pub worker: usize,
+    /// `None` once it is unloaded or dead.
+    pub engine: Option<Rc<RefCell<Engine>>>,
+    pub is_dead: bool,
+    pub open_streams: usize,
+    /// When the tick is next due, and its period.
+    pub tick: Option<(Instant, Duration)>,
+    pub mailbox: VecDeque<Vec<u8>>,
+    /// The stream that its hostcalls refer to.
+    pub focus: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    AtFilters,
+    Upstream,
+    Responding,
+    Done,
+}
+
+pub struct Stream {
+    pub instance: usize,
+    pub id: StreamId,
+    pub place: Place,
+    pub request: Request,
+    pub left_at: Option<Instant>,
+    pub response: Option<Response>,
+    pub shows_response_headers: bool,
+    pub chunk: Vec<u8>,
+    pub reply: Option<Response>,
+}
+
+/// What a host does only after the callback that asked for it has returned.
+pub enum Deferred {
+    Reply(u32),
+    Message(usize),
+}
+
+pub struct World {
+    pub kinds: &'static [Kind],
+    pub random: fastrand::Rng,
+    pub faults: Faults,
+    pub now: Instant,
+    pub unix_time: UnixTime,
+
+    pub shared: HashMap<Vec<u8>, (Vec<u8>, u32)>,
+    pub last_cas: u32,
+    pub metric_ids: BTreeMap<String, u32>,
+    /// The value, or for a histogram the number of samples.
+    pub metrics: Vec<(i64, bool)>,
+    pub log: Vec<String>,
+    pub hostcalls: BTreeMap<&'static str, u64>,
+
+    pub instances: Vec<Instance>,
+    /// For each worker, the instance that gets its new requests.
+    pub current: Vec<usize>,
+    pub next_worker: usize,
+    pub streams: HashMap<u32, Stream>,
+    pub last_context: u32,
+    pub deferred: VecDeque<Deferred>,
+    /// The workers that are in the middle of a callback.
+    pub busy: Vec<usize>,
+    pub racing: Vec<(usize, Action)>,
+}
+
+impl World {
+    pub fn new(kinds: &'static [Kind], seed: u64) -> Self {
+        Self {
+            kinds,
+            random: fastrand::Rng::with_seed(seed),
+            faults: Faults::default(),
+            now: Instant::BOOT,
+            unix_time: UnixTime::ZERO + Duration::from_secs(1_700_000_000),
+            shared: HashMap::new(),
+            last_cas: 0,
+            metric_ids: BTreeMap::new(),
+            metrics: Vec::new(),
+            log: Vec::new(),
+            hostcalls: BTreeMap::new(),
+            instances: Vec::new(),
+            current: Vec::new(),
+            next_worker: 0,
+            streams: HashMap::new(),
+            last_context: 0,
+            deferred: VecDeque::new(),
+            busy: Vec::new(),
+            racing: Vec::new(),
+        }
+    }
+
+    pub fn happens(&mut self, chance: f64) -> bool {
+        chance > 0.0 && self.random.f64() < chance
+    }
+
+    pub fn stream(&mut self, context: u32) -> &mut Stream {
+        self.streams.get_mut(&context).expect("a call keeps its stream")
+    }
+
+    /// Moves a request on to the upstream.
+    pub fn forward(&mut self, context: u32) {
+        let now = self.now;
+        let stream = self.stream(context);
+        assert!(
+            stream.place == Place::AtFilters && stream.reply.is_none(),
+            "a request was sent on twice, or after a reply"
+        );
+        (stream.place, stream.left_at) = (Place::Upstream, Some(now));
+    }
+
+    pub fn move_clocks_to(&mut self, now: Instant) {
+        (self.unix_time, self.now) = (self.unix_time + (now - self.now), now.max(self.now));
+    }
+}
