@@ -1,4 +1,4 @@
-//! Limits how often, and how many at once, each client may call.
+//! Stops one client, or one runaway job, from taking a service away from everyone else.
 
 #![cfg_attr(not(test), no_std)]
 #![cfg_attr(test, allow(clippy::arithmetic_side_effects, clippy::disallowed_methods))]
@@ -6,37 +6,8 @@
 
 extern crate alloc;
 
-use alloc::vec::Vec;
+mod config;
+mod filter;
 
-use seawall_core::{ConfigError, Exchange, Filter, Hooks, Rule, Setup, Verdict};
-use serde::Deserialize;
-
-#[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Config {
-    pub rules: Vec<Rule<RuleConfig>>,
-}
-
-#[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct RuleConfig {}
-
-pub struct RateLimit;
-
-impl Filter for RateLimit {
-    const SECTION: &'static str = "rate_limit";
-    const HOOKS: Hooks = Hooks::NONE;
-
-    type Config = Config;
-    type Stream = ();
-
-    fn new(config: Config, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
-        setup.rules(config.rules, |_, _| Ok(())).map(|_| Self)
-    }
-
-    fn on_request(&mut self, _: &mut (), _: &mut Exchange<'_>) -> Verdict {
-        Verdict::Continue
-    }
-}
+pub use config::{Algorithm, Config, RuleConfig};
+pub use filter::RateLimit;
