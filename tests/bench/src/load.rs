@@ -46,17 +46,8 @@ impl Load {
         let port = Port::reserve();
         let poll = Poll::new().expect("epoll");
         let mut listener = TcpListener::bind(port.address()).expect("listening");
-        poll.registry()
-            .register(&mut listener, LISTENER, Interest::READABLE)
-            .expect("epoll");
-        Self {
-            workload,
-            response: (workload.response)(),
-            poll,
-            listener,
-            port,
-            sockets: Vec::new(),
-        }
+        poll.registry().register(&mut listener, LISTENER, Interest::READABLE).expect("epoll");
+        Self { workload, response: (workload.response)(), poll, listener, port, sockets: Vec::new() }
     }
 
     pub fn upstream(&self) -> SocketAddr {
@@ -68,21 +59,12 @@ impl Load {
         for _ in 0..CONNECTIONS {
             self.add(TcpStream::connect(envoy).expect("connecting"));
         }
-        Target {
-            sockets: first..self.sockets.len(),
-            sent: 0,
-        }
+        Target { sockets: first..self.sockets.len(), sent: 0 }
     }
 
     fn add(&mut self, mut stream: TcpStream) {
-        let (token, interest) = (
-            Token(self.sockets.len()),
-            Interest::READABLE | Interest::WRITABLE,
-        );
-        self.poll
-            .registry()
-            .register(&mut stream, token, interest)
-            .expect("epoll");
+        let (token, interest) = (Token(self.sockets.len()), Interest::READABLE | Interest::WRITABLE);
+        self.poll.registry().register(&mut stream, token, interest).expect("epoll");
         self.sockets.push(Socket::new(stream));
     }
 
@@ -131,10 +113,7 @@ impl Load {
             socket.send(self.response.as_bytes());
             return None;
         }
-        let status = head
-            .split(' ')
-            .nth(1)
-            .and_then(|status| status.parse().ok());
+        let status = head.split(' ').nth(1).and_then(|status| status.parse().ok());
         Some((status.expect("a status line"), socket.since_send()))
     }
 }

@@ -39,10 +39,7 @@ async fn main() {
     }
     if workloads.is_empty() {
         let names: Vec<_> = rows::all().into_iter().map(|row| row.name).collect();
-        eprintln!(
-            "ONLY and WORKLOAD select nothing. The rows are:\n{}",
-            names.join("\n")
-        );
+        eprintln!("ONLY and WORKLOAD select nothing. The rows are:\n{}", names.join("\n"));
         std::process::exit(2);
     }
 

@@ -16,14 +16,8 @@ pub struct Effort {
 }
 
 impl Effort {
-    pub const FULL: Self = Self {
-        launches: 7,
-        rounds_per_launch: 60,
-    };
-    pub const SHORT: Self = Self {
-        launches: 3,
-        rounds_per_launch: 25,
-    };
+    pub const FULL: Self = Self { launches: 7, rounds_per_launch: 60 };
+    pub const SHORT: Self = Self { launches: 3, rounds_per_launch: 25 };
 }
 
 /// One row's turn.
@@ -42,10 +36,7 @@ pub async fn compare(rows: &[&Row], workload: &Workload, effort: Effort) -> Vec<
     let mut results = vec![Launches::new(); rows.len()];
     for _ in 0..effort.launches {
         let rounds = launch(rows, workload, effort.rounds_per_launch).await;
-        results
-            .iter_mut()
-            .zip(rounds)
-            .for_each(|(launches, rounds)| launches.push(rounds));
+        results.iter_mut().zip(rounds).for_each(|(launches, rounds)| launches.push(rounds));
     }
     results
 }
@@ -54,19 +45,13 @@ async fn launch(rows: &[&Row], workload: &Workload, rounds: usize) -> Vec<Vec<Ro
     let mut load = Load::new(*workload);
     let mut envoys = Vec::new();
     for row in rows {
-        let config = (row.config)()
-            .upstream(load.upstream())
-            .workers(1)
-            .without_access_log();
+        let config = (row.config)().upstream(load.upstream()).workers(1).without_access_log();
         envoys.push(config.start().await);
     }
     let cores = Cores::allowed();
     cores.separate(envoys.iter().map(Envoy::pid));
 
-    let mut targets: Vec<_> = envoys
-        .iter()
-        .map(|envoy| load.connect(envoy.address()))
-        .collect();
+    let mut targets: Vec<_> = envoys.iter().map(|envoy| load.connect(envoy.address())).collect();
     for target in &mut targets {
         load.run(target, workload.warm_up);
     }
@@ -75,11 +60,7 @@ async fn launch(rows: &[&Row], workload: &Workload, rounds: usize) -> Vec<Vec<Ro
     for _ in 0..rounds {
         fastrand::shuffle(&mut order);
         for &index in &order {
-            let turn = Turn {
-                row: rows[index],
-                envoy: &envoys[index],
-                target: &mut targets[index],
-            };
+            let turn = Turn { row: rows[index], envoy: &envoys[index], target: &mut targets[index] };
             results[index].push(turn.take(&mut load, workload.round));
         }
     }
@@ -104,10 +85,7 @@ impl Turn<'_> {
         let cpu = settled_cpu_time(self.envoy) - cpu_before;
 
         let (name, statuses) = (&self.row.name, &batch.statuses);
-        assert!(
-            statuses.keys().eq([&self.row.status]),
-            "{name} answered {statuses:?}"
-        );
+        assert!(statuses.keys().eq([&self.row.status]), "{name} answered {statuses:?}");
         Round {
             cpu_micros: micros(&cpu) / requests as f64,
             requests_per_second: requests as f64 / elapsed.as_secs_f64(),

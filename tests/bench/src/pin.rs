@@ -11,12 +11,8 @@ impl Cores {
     /// The cores that this process may use.
     pub fn allowed() -> Self {
         let status = fs::read_to_string("/proc/self/status").expect("the benchmark needs Linux");
-        let list = status
-            .lines()
-            .find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
-        Self {
-            all: list.expect("a list of cores").trim().into(),
-        }
+        let list = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
+        Self { all: list.expect("a list of cores").trim().into() }
     }
 
     /// Puts this process on the first core and the Envoys on the last, until `self` is dropped.
@@ -36,17 +32,8 @@ impl Drop for Cores {
 
 fn pin(process: u32, cores: &str) {
     let status = Command::new("taskset")
-        .args([
-            "--all-tasks",
-            "--cpu-list",
-            "--pid",
-            cores,
-            &process.to_string(),
-        ])
+        .args(["--all-tasks", "--cpu-list", "--pid", cores, &process.to_string()])
         .stdout(Stdio::null())
         .status();
-    assert!(
-        status.is_ok_and(|status| status.success()),
-        "taskset failed"
-    );
+    assert!(status.is_ok_and(|status| status.success()), "taskset failed");
 }

@@ -25,10 +25,7 @@ impl Row {
 
     /// Runs under these workloads instead. Each workload has its own table.
     pub fn under(self, workloads: &[Workload]) -> Self {
-        Self {
-            workloads: workloads.to_vec(),
-            ..self
-        }
+        Self { workloads: workloads.to_vec(), ..self }
     }
 
     /// The status that every measured response must have, so that a row cannot look cheap by

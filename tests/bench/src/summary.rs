@@ -12,25 +12,12 @@ Spread is the lowest and highest launch: a difference inside it is noise.";
 
 /// The first row is plain Envoy, and the second the empty filter.
 pub fn table(rows: &[&Row], results: &[Launches]) -> Table {
-    let headings = [
-        "",
-        "CPU µs",
-        "Added µs",
-        "Spread",
-        "× empty",
-        "Requests/s",
-        "p99 µs",
-    ];
+    let headings = ["", "CPU µs", "Added µs", "Spread", "× empty", "Requests/s", "p99 µs"];
     let mut table = Table::new(headings);
     let empty = median(added_by_launch(&results[1], &results[0]));
     for (row, launches) in rows.iter().zip(results) {
-        let typical = |figure: fn(&Round) -> f64| {
-            median(
-                launches
-                    .iter()
-                    .map(|rounds| median(rounds.iter().map(figure))),
-            )
-        };
+        let typical =
+            |figure: fn(&Round) -> f64| median(launches.iter().map(|rounds| median(rounds.iter().map(figure))));
         let added = |percent| percentile(added_by_launch(launches, &results[0]), percent);
         table.row([
             row.name.clone(),
@@ -46,13 +33,9 @@ pub fn table(rows: &[&Row], results: &[Launches]) -> Table {
 }
 
 fn added_by_launch(row: &Launches, plain: &Launches) -> impl Iterator<Item = f64> {
-    row.iter().zip(plain).map(|(row, plain)| {
-        median(
-            row.iter()
-                .zip(plain)
-                .map(|(row, plain)| row.cpu_micros - plain.cpu_micros),
-        )
-    })
+    row.iter()
+        .zip(plain)
+        .map(|(row, plain)| median(row.iter().zip(plain).map(|(row, plain)| row.cpu_micros - plain.cpu_micros)))
 }
 
 fn median(values: impl Iterator<Item = f64>) -> f64 {

@@ -9,12 +9,8 @@ use crate::load::Phase;
 const FONT: &str = "sans-serif";
 /// Okabe and Ito's palette, which colour-blind readers can tell apart. Seawall is always blue.
 const SEAWALL: RGBColor = RGBColor(0, 114, 178);
-const OTHERS: [RGBColor; 4] = [
-    RGBColor(213, 94, 0),
-    RGBColor(230, 159, 0),
-    RGBColor(0, 158, 115),
-    RGBColor(204, 121, 167),
-];
+const OTHERS: [RGBColor; 4] =
+    [RGBColor(213, 94, 0), RGBColor(230, 159, 0), RGBColor(0, 158, 115), RGBColor(204, 121, 167)];
 
 pub struct Chart {
     title: String,
@@ -25,12 +21,7 @@ pub struct Chart {
 
 impl Chart {
     pub fn new(title: &str, unit: &str) -> Self {
-        Self {
-            title: title.into(),
-            unit: unit.into(),
-            lines: Vec::new(),
-            phases: Vec::new(),
-        }
+        Self { title: title.into(), unit: unit.into(), lines: Vec::new(), phases: Vec::new() }
     }
 
     /// Adds a line of (seconds, value), such as [`Samples::over_time`] gives.
@@ -75,9 +66,7 @@ impl Chart {
             let shade = BLACK.mix(0.06 * (index % 2) as f64).filled();
             let corner = (phase.start, top);
             chart.draw_series([Rectangle::new([corner, (phase.end, 0.0)], shade)])?;
-            chart.draw_series([
-                EmptyElement::at(corner) + Text::new(phase.name, (8, 8), (FONT, 16))
-            ])?;
+            chart.draw_series([EmptyElement::at(corner) + Text::new(phase.name, (8, 8), (FONT, 16))])?;
         }
         let plain = |value: &f64| format!("{}", (value * 1e3).round() / 1e3);
         chart
@@ -96,9 +85,7 @@ impl Chart {
         let mut blue = Some(SEAWALL);
         let mut left = 68;
         for (name, points) in &self.lines {
-            let colour = blue
-                .take_if(|_| name.starts_with("Seawall"))
-                .or_else(|| others.next());
+            let colour = blue.take_if(|_| name.starts_with("Seawall")).or_else(|| others.next());
             let stroke = colour.unwrap_or(BLACK).stroke_width(2);
             chart.draw_series(LineSeries::new(points.iter().copied(), stroke))?;
             legend.draw(&PathElement::new([(left, 10), (left + 20, 10)], stroke))?;

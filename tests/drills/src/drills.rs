@@ -10,10 +10,7 @@ pub struct Drill {
 }
 
 fn drill(name: &'static str, run: impl Future<Output = ()> + 'static) -> Drill {
-    Drill {
-        name,
-        run: Box::pin(run),
-    }
+    Drill { name, run: Box::pin(run) }
 }
 
 #[rustfmt::skip] // One line each.

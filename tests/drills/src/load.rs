@@ -23,11 +23,7 @@ pub struct Call {
 
 impl Call {
     pub fn new(request: Request) -> Self {
-        Self {
-            request,
-            class: "",
-            key: 0,
-        }
+        Self { request, class: "", key: 0 }
     }
 
     /// A kind of caller, such as `critical`.
@@ -59,20 +55,12 @@ pub struct Load {
 impl Load {
     /// Each caller closes its connection if it has no whole response after `patience`.
     pub fn new(patience: Duration) -> Self {
-        Self {
-            patience,
-            phases: Vec::new(),
-        }
+        Self { patience, phases: Vec::new() }
     }
 
     pub fn phase(mut self, name: &'static str, seconds: f64, requests_per_second: f64) -> Self {
         let start = self.phases.last().map_or(0.0, |phase| phase.end);
-        self.phases.push(Phase {
-            name,
-            start,
-            end: start + seconds,
-            rate: requests_per_second,
-        });
+        self.phases.push(Phase { name, start, end: start + seconds, rate: requests_per_second });
         self
     }
 
@@ -84,10 +72,7 @@ impl Load {
         mut call: impl FnMut(&str, &mut Rng) -> Call,
         mut on_phase: impl AsyncFnMut(&str),
     ) -> Samples {
-        let pool = Arc::new(Pool {
-            client: client.clone(),
-            idle: Mutex::default(),
-        });
+        let pool = Arc::new(Pool { client: client.clone(), idle: Mutex::default() });
         let mut random = Rng::with_seed(1);
         let mut callers = JoinSet::new();
         let mut lag = Duration::ZERO;
@@ -121,18 +106,9 @@ struct Pool {
 }
 
 impl Pool {
-    async fn sample(
-        self: Arc<Self>,
-        call: Call,
-        phase: &'static str,
-        at: f64,
-        patience: Duration,
-    ) -> Sample {
+    async fn sample(self: Arc<Self>, call: Call, phase: &'static str, at: f64, patience: Duration) -> Sample {
         let sent = Instant::now();
-        let response = timeout(patience, self.send(call.request))
-            .await
-            .ok()
-            .flatten();
+        let response = timeout(patience, self.send(call.request)).await.ok().flatten();
         Sample {
             phase,
             class: call.class,
@@ -140,20 +116,14 @@ impl Pool {
             at,
             latency: sent.elapsed(),
             status: response.as_ref().map(|response| response.status),
-            reason: response
-                .as_ref()
-                .and_then(Response::reason)
-                .map(str::to_owned),
+            reason: response.as_ref().and_then(Response::reason).map(str::to_owned),
         }
     }
 
     async fn send(&self, request: Request) -> Option<Response> {
         let mut connection = self.connection().await?;
         let response = connection.try_send(request).await.ok()?;
-        self.idle
-            .lock()
-            .expect("not poisoned")
-            .push_back(connection);
+        self.idle.lock().expect("not poisoned").push_back(connection);
         Some(response)
     }
 

@@ -8,9 +8,7 @@ use seawall_harness::is_selected;
 
 #[tokio::main]
 async fn main() {
-    let (selected, others): (Vec<_>, Vec<_>) = drills::all()
-        .into_iter()
-        .partition(|drill| is_selected(drill.name));
+    let (selected, others): (Vec<_>, Vec<_>) = drills::all().into_iter().partition(|drill| is_selected(drill.name));
     if selected.is_empty() {
         let names: Vec<_> = others.iter().map(|drill| drill.name).collect();
         eprintln!("ONLY selects nothing. The drills are: {}", names.join(", "));

@@ -42,30 +42,17 @@ impl Samples {
     pub(crate) fn new(mut samples: Vec<Sample>, phases: Vec<Phase>) -> Self {
         samples.sort_by(|a, b| a.at.total_cmp(&b.at));
         let end = phases.last().map_or(0.0, |phase| phase.end);
-        Self {
-            samples,
-            phases,
-            start: 0.0,
-            end,
-        }
+        Self { samples, phases, start: 0.0, end }
     }
 
     pub fn filter(&self, keep: impl Fn(&Sample) -> bool) -> Self {
         let samples = self.iter().filter(|sample| keep(sample)).cloned().collect();
-        Self {
-            samples,
-            phases: self.phases.clone(),
-            ..*self
-        }
+        Self { samples, phases: self.phases.clone(), ..*self }
     }
 
     /// Those sent between two times, in seconds from the start.
     pub fn between(&self, start: f64, end: f64) -> Self {
-        Self {
-            start,
-            end,
-            ..self.filter(|sample| (start..end).contains(&sample.at))
-        }
+        Self { start, end, ..self.filter(|sample| (start..end).contains(&sample.at)) }
     }
 
     pub fn phase(&self, name: &str) -> Self {
@@ -100,24 +87,14 @@ impl Samples {
 
     /// A percentile of latency. A caller who gave up counts at the time that it waited.
     pub fn latency_ms(&self, percent: f64) -> f64 {
-        percentile(
-            self.iter().map(|sample| sample.latency.as_secs_f64() * 1e3),
-            percent,
-        )
+        percentile(self.iter().map(|sample| sample.latency.as_secs_f64() * 1e3), percent)
     }
 
     /// A figure for each step of so many seconds, as a line for a [`Chart`](crate::Chart).
     pub fn over_time(&self, step: f64, figure: impl Fn(&Self) -> f64) -> Vec<(f64, f64)> {
         let steps = ((self.end - self.start) / step).round() as u32;
-        let point = |start: f64| {
-            (
-                start + step / 2.0,
-                figure(&self.between(start, start + step)),
-            )
-        };
-        (0..steps)
-            .map(|n| point(self.start + f64::from(n) * step))
-            .collect()
+        let point = |start: f64| (start + step / 2.0, figure(&self.between(start, start + step)));
+        (0..steps).map(|n| point(self.start + f64::from(n) * step)).collect()
     }
 }
 
@@ -136,19 +113,11 @@ mod tests {
             status,
             reason: None,
         };
-        let outcomes = [
-            (0.5, Some(200)),
-            (2.5, None),
-            (3.0, Some(204)),
-            (3.5, Some(503)),
-        ];
+        let outcomes = [(0.5, Some(200)), (2.5, None), (3.0, Some(204)), (3.5, Some(503))];
         let samples = Samples::new(outcomes.map(sample).into(), Vec::new()).between(2.0, 4.0);
 
         assert_eq!(samples.served().per_second(), 0.5);
         assert_eq!(samples.latency_ms(50.0), 3000.0);
-        assert_eq!(
-            samples.over_time(1.0, Samples::percent_served),
-            [(2.5, 0.0), (3.5, 50.0)]
-        );
+        assert_eq!(samples.over_time(1.0, Samples::percent_served), [(2.5, 0.0), (3.5, 50.0)]);
     }
 }

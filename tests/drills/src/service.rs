@@ -18,8 +18,7 @@ pub struct Service {
 impl Service {
     pub async fn start(slots: usize, mean_time: Duration) -> Self {
         let mean_time = Arc::new(Mutex::new(mean_time));
-        let (queue, arrivals) =
-            tokio::sync::mpsc::unbounded_channel::<(Instant, oneshot::Sender<()>)>();
+        let (queue, arrivals) = tokio::sync::mpsc::unbounded_channel::<(Instant, oneshot::Sender<()>)>();
         let arrivals = Arc::new(tokio::sync::Mutex::new(arrivals));
         for slot in 0..slots {
             let (arrivals, mean_time) = (arrivals.clone(), mean_time.clone());
@@ -31,10 +30,7 @@ impl Service {
                     let Some((arrived, done)) = arrivals.lock().await.recv().await else {
                         return;
                     };
-                    let work = mean_time
-                        .lock()
-                        .expect("not poisoned")
-                        .mul_f64(0.5 + random.f64());
+                    let work = mean_time.lock().expect("not poisoned").mul_f64(0.5 + random.f64());
                     free_at = free_at.max(arrived) + work;
                     sleep_until(free_at).await;
                     let _ = done.send(());
@@ -49,10 +45,7 @@ impl Service {
                 Reply::ok().body("ok")
             }
         });
-        Self {
-            upstream: upstream.await,
-            mean_time,
-        }
+        Self { upstream: upstream.await, mean_time }
     }
 
     /// Applies to every call not yet begun.

@@ -26,12 +26,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(address: impl Into<SocketAddr>) -> Self {
-        Self {
-            address: address.into(),
-            source: None,
-            http2: false,
-            parked: Arc::default(),
-        }
+        Self { address: address.into(), source: None, http2: false, parked: Arc::default() }
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -40,18 +35,12 @@ impl Client {
 
     /// The same client, speaking h2c.
     pub fn http2(&self) -> Self {
-        Self {
-            http2: true,
-            ..self.clone()
-        }
+        Self { http2: true, ..self.clone() }
     }
 
     /// The same client, from another loopback address: `source([127, 0, 0, 2])`.
     pub fn source(&self, source: impl Into<Ipv4Addr>) -> Self {
-        Self {
-            source: Some(source.into()),
-            ..self.clone()
-        }
+        Self { source: Some(source.into()), ..self.clone() }
     }
 
     pub async fn get(&self, path: &str) -> Response {
@@ -59,9 +48,7 @@ impl Client {
     }
 
     pub async fn send(&self, request: Request) -> Response {
-        self.try_send(request)
-            .await
-            .expect("the exchange broke off")
+        self.try_send(request).await.expect("the exchange broke off")
     }
 
     /// Like [`Client::send`], for when a reset or a cut-off body is expected.
@@ -83,29 +70,15 @@ impl Client {
     /// Returns as soon as the response's headers have come.
     pub async fn open(&self, request: Request) -> Streaming {
         let mut connection = self.connect_for(&request).await.expect("connecting");
-        connection
-            .try_open(request)
-            .await
-            .expect("the exchange broke off")
+        connection.try_open(request).await.expect("the exchange broke off")
     }
 
     /// Sends `count` requests, shared evenly between connections that run at once.
-    pub async fn load(
-        &self,
-        count: usize,
-        connections: usize,
-        request: impl Fn(usize) -> Request,
-    ) -> Tally {
+    pub async fn load(&self, count: usize, connections: usize, request: impl Fn(usize) -> Request) -> Tally {
         let mut shares = Vec::new();
         for first in 0..connections.min(count) {
-            let share: Vec<_> = (first..count)
-                .step_by(connections)
-                .map(|n| (n, request(n)))
-                .collect();
-            shares.push((
-                self.connect_for(&share[0].1).await.expect("connecting"),
-                share,
-            ));
+            let share: Vec<_> = (first..count).step_by(connections).map(|n| (n, request(n))).collect();
+            shares.push((self.connect_for(&share[0].1).await.expect("connecting"), share));
         }
         let mut tasks = JoinSet::new();
         for (mut connection, share) in shares {
@@ -123,29 +96,15 @@ impl Client {
         }
         let mut responses: Vec<_> = tasks.join_all().await.into_iter().flatten().collect();
         responses.sort_by_key(|(index, _)| *index);
-        Tally {
-            responses: responses
-                .into_iter()
-                .map(|(_, response)| response)
-                .collect(),
-        }
+        Tally { responses: responses.into_iter().map(|(_, response)| response).collect() }
     }
 
     /// Upgrades to a byte stream, which [`Reply::websocket`](crate::Reply::websocket) echoes.
     pub async fn websocket(&self, path: &str) -> impl AsyncRead + AsyncWrite + Unpin + use<> {
-        let request = Request::get(path)
-            .header("connection", "upgrade")
-            .header("upgrade", "websocket");
+        let request = Request::get(path).header("connection", "upgrade").header("upgrade", "websocket");
         let mut connection = self.connect().await;
-        let response = connection
-            .exchange(request)
-            .await
-            .expect("the exchange broke off");
-        assert_eq!(
-            response.status(),
-            101,
-            "the upgrade was refused: {response:?}"
-        );
+        let response = connection.exchange(request).await.expect("the exchange broke off");
+        assert_eq!(response.status(), 101, "the upgrade was refused: {response:?}");
         TokioIo::new(hyper::upgrade::on(response).await.expect("upgrading"))
     }
 
@@ -155,9 +114,7 @@ impl Client {
         let mut stream = self.dial().await.expect("connecting");
         stream.write_all(request).await.expect("writing");
         let mut response = Vec::new();
-        patiently("the connection to close", stream.read_to_end(&mut response))
-            .await
-            .expect("reading");
+        patiently("the connection to close", stream.read_to_end(&mut response)).await.expect("reading");
         String::from_utf8_lossy(&response).into_owned()
     }
 

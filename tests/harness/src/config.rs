@@ -132,10 +132,7 @@ impl Config {
 
     /// Adds a field to the access log: `log_field("lane", "%FILTER_STATE(wasm.lane:PLAIN)%")`.
     pub fn log_field(mut self, name: &str, format: &str) -> Self {
-        self.first
-            .log_fields
-            .get_or_insert_default()
-            .insert(name.into(), format.into());
+        self.first.log_fields.get_or_insert_default().insert(name.into(), format.into());
         self
     }
 
@@ -171,9 +168,7 @@ impl Config {
 
     /// Starts Envoy and waits until it serves.
     pub async fn start(self) -> Envoy {
-        self.try_start()
-            .await
-            .unwrap_or_else(|log| panic!("Envoy did not start:\n{log}"))
+        self.try_start().await.unwrap_or_else(|log| panic!("Envoy did not start:\n{log}"))
     }
 
     /// Like [`Config::start`], but a refused configuration gives Envoy's log.
@@ -181,10 +176,7 @@ impl Config {
         let folder = Folder::new();
         let listeners: Vec<_> = std::iter::once(self.first).chain(self.others).collect();
         let has_upstream = self.clusters.contains_key("upstream");
-        let rendered: Vec<_> = listeners
-            .iter()
-            .map(|l| l.render(&folder, has_upstream))
-            .collect();
+        let rendered: Vec<_> = listeners.iter().map(|l| l.render(&folder, has_upstream)).collect();
         let clusters: Vec<_> = self.clusters.into_values().collect();
         let mut bootstrap = json!({
             "node": { "id": "test", "cluster": "test" },
@@ -193,10 +185,8 @@ impl Config {
         yaml::merge(&mut bootstrap, &self.bootstrap);
         let launch = Launch {
             bootstrap: yaml::render(&bootstrap),
-            addresses: listeners
-                .iter()
-                .map(|listener| listener.port.address())
-                .collect(),
+            addresses: listeners.iter().map(|listener| listener.port.address()).collect(),
+            admin: None,
             workers: self.workers,
             folder,
             listeners,

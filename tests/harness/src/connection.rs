@@ -43,10 +43,7 @@ impl Connection {
             driver.spawn(connection.with_upgrades());
             Sender::Http1(sender)
         };
-        Ok(Self {
-            sender,
-            driver: Arc::new(driver),
-        })
+        Ok(Self { sender, driver: Arc::new(driver) })
     }
 
     /// Whether it can take another request, once any earlier one has finished.
@@ -58,9 +55,7 @@ impl Connection {
     }
 
     pub async fn send(&mut self, request: Request) -> Response {
-        self.try_send(request)
-            .await
-            .expect("the exchange broke off")
+        self.try_send(request).await.expect("the exchange broke off")
     }
 
     pub async fn try_send(&mut self, request: Request) -> Result<Response, Error> {
@@ -78,18 +73,9 @@ impl Connection {
         })
     }
 
-    pub(crate) async fn exchange(
-        &mut self,
-        request: Request,
-    ) -> Result<hyper::Response<Incoming>, Error> {
-        let Request {
-            head,
-            mut headers,
-            script,
-        } = request;
-        let host = headers
-            .remove(HOST)
-            .unwrap_or(HeaderValue::from_static("example.test"));
+    pub(crate) async fn exchange(&mut self, request: Request) -> Result<hyper::Response<Incoming>, Error> {
+        let Request { head, mut headers, script } = request;
+        let host = headers.remove(HOST).unwrap_or(HeaderValue::from_static("example.test"));
         let uri = hyper::Uri::builder().path_and_query(head.path.as_str());
         let uri = match self.sender {
             Sender::Http1(_) => {
@@ -98,9 +84,7 @@ impl Connection {
             }
             Sender::Http2(_) => uri.scheme("http").authority(host.as_bytes()),
         };
-        let request = hyper::Request::builder()
-            .method(head.method.as_str())
-            .uri(uri.build()?);
+        let request = hyper::Request::builder().method(head.method.as_str()).uri(uri.build()?);
         let mut request = request.body(script.play(None, ()))?;
         *request.headers_mut() = headers;
 
@@ -158,17 +142,7 @@ impl Streaming {
         while let Some(chunk) = self.try_chunk().await? {
             body.extend_from_slice(&chunk);
         }
-        let Self {
-            status,
-            headers,
-            trailers,
-            ..
-        } = self;
-        Ok(Response {
-            status,
-            headers,
-            body: body.into(),
-            trailers,
-        })
+        let Self { status, headers, trailers, .. } = self;
+        Ok(Response { status, headers, body: body.into(), trailers })
     }
 }

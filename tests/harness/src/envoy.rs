@@ -15,12 +15,8 @@ use crate::wait::poll;
 use crate::{Client, Port, Request, eventually};
 
 /// What Envoy logs when a module traps or panics, or when Envoy itself crashes.
-const DISASTERS: [&str; 4] = [
-    "Uncaught RuntimeError",
-    "Proxy-Wasm plugin in-VM backtrace",
-    "panicked at",
-    "[backtrace]",
-];
+const DISASTERS: [&str; 4] =
+    ["Uncaught RuntimeError", "Proxy-Wasm plugin in-VM backtrace", "panicked at", "[backtrace]"];
 
 /// A line of the access log: `method`, `path`, `status`, `details`, `flags`, `cluster`, and each
 /// [`Config::log_field`](crate::Config::log_field). An absent value is `-`.
@@ -33,6 +29,8 @@ pub(crate) struct Launch {
     pub bootstrap: String,
     pub workers: usize,
     pub addresses: Vec<SocketAddr>,
+    /// A free port, unless this is set.
+    pub admin: Option<SocketAddr>,
     pub listeners: Vec<Listener>,
     pub ports: Vec<Port>,
 }
@@ -42,8 +40,8 @@ impl Launch {
 
     pub async fn start(mut self) -> Result<Envoy, String> {
         let admin_port = Port::reserve();
-        let admin = Client::new(&admin_port);
-        let overlay = json!({ "admin": { "address": socket_address(admin_port.address()) } });
+        let admin = Client::new(self.admin.unwrap_or(admin_port.address()));
+        let overlay = json!({ "admin": { "address": socket_address(admin.address()) } });
         self.ports.push(admin_port);
 
         let path = self.folder.write("envoy.yaml", &self.bootstrap);
@@ -60,25 +58,13 @@ impl Launch {
         ]);
         let started = async || {
             let request = Request::get("/stats?filter=listener_manager.workers_started");
-            admin
-                .try_send(request)
-                .await
-                .is_ok_and(|stats| stats.text().ends_with(": 1\n"))
+            admin.try_send(request).await.is_ok_and(|stats| stats.text().ends_with(": 1\n"))
         };
         if !poll(async || process.has_exited() || started().await).await || process.has_exited() {
             return Err(self.folder.read(LOG));
         }
-        let clients = self
-            .addresses
-            .iter()
-            .map(|&address| Client::new(address))
-            .collect();
-        Ok(Envoy {
-            process,
-            clients,
-            admin,
-            launch: self,
-        })
+        let clients = self.addresses.iter().map(|&address| Client::new(address)).collect();
+        Ok(Envoy { process, clients, admin, launch: self })
     }
 }
 
@@ -110,10 +96,7 @@ impl Envoy {
             let (name, value) = line.trim_start_matches("wasmcustom.").rsplit_once(": ")?;
             Some((name.to_owned(), value.parse().ok()?))
         };
-        page.lines()
-            .filter(|line| line.contains(part))
-            .filter_map(stat)
-            .collect()
+        page.lines().filter(|line| line.contains(part)).filter_map(stat).collect()
     }
 
     /// A counter or gauge, named without `wasmcustom.`. One that does not exist reads 0.
@@ -125,10 +108,7 @@ impl Envoy {
     pub async fn wait_for_stat(&self, name: &str, value: u64) {
         if !poll(async || self.stats(name).await.get(name) == Some(&value)).await {
             let family = name.split('.').next().unwrap_or(name);
-            panic!(
-                "{name} never reached {value}: {:#?}",
-                self.stats(family).await
-            );
+            panic!("{name} never reached {value}: {:#?}", self.stats(family).await);
         }
     }
 
@@ -138,10 +118,7 @@ impl Envoy {
     }
 
     pub async fn wait_for_log(&self, text: &str) {
-        eventually(&format!("Envoy logs {text:?}"), async || {
-            self.log().contains(text)
-        })
-        .await;
+        eventually(&format!("Envoy logs {text:?}"), async || self.log().contains(text)).await;
     }
 
     /// The access log so far. It lags the responses, and workers may write out of order.
@@ -153,25 +130,15 @@ impl Envoy {
         };
         let log = self.launch.folder.read(ACCESS_LOG);
         // The last line may be half written.
-        let lines = log
-            .lines()
-            .filter_map(|line| serde_json::from_str(line).ok());
-        let entry =
-            |fields: BTreeMap<_, _>| fields.into_iter().map(|(k, v)| (k, text(v))).collect();
+        let lines = log.lines().filter_map(|line| serde_json::from_str(line).ok());
+        let entry = |fields: BTreeMap<_, _>| fields.into_iter().map(|(k, v)| (k, text(v))).collect();
         lines.map(entry).collect()
     }
 
     /// Waits for the first access-log entry with this path and query. The stream has then ended.
     pub async fn wait_for_access(&self, path: &str) -> LogEntry {
-        let find = || {
-            self.access_log()
-                .into_iter()
-                .find(|entry| entry["path"] == path)
-        };
-        eventually(&format!("{path} is in the access log"), async || {
-            find().is_some()
-        })
-        .await;
+        let find = || self.access_log().into_iter().find(|entry| entry["path"] == path);
+        eventually(&format!("{path} is in the access log"), async || find().is_some()).await;
         find().expect("the log only grows")
     }
 }

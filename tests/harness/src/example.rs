@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
+use serde_json::Value;
+
 use crate::envoy::Launch;
 use crate::process::Folder;
 use crate::{Envoy, Port, repository, yaml};
@@ -16,19 +18,15 @@ use crate::{Envoy, Port, repository, yaml};
 pub struct Example {
     text: String,
     ports: BTreeMap<u16, u16>,
+    keeps_ports: bool,
     workers: usize,
 }
 
 impl Example {
     pub fn new(file: &str) -> Self {
         let path = repository().join("envoy-configs").join(file);
-        let text = std::fs::read_to_string(&path)
-            .unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-        Self {
-            text,
-            ports: BTreeMap::new(),
-            workers: Launch::WORKERS,
-        }
+        let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+        Self { text, ports: BTreeMap::new(), keeps_ports: false, workers: Launch::WORKERS }
     }
 
     /// Points whatever the file has at `port` to an `&Upstream` or an address.
@@ -37,16 +35,15 @@ impl Example {
         self
     }
 
+    /// Leaves the ports as they are written, for a person to use.
+    pub fn keep_ports(self) -> Self {
+        Self { keeps_ports: true, ..self }
+    }
+
     /// Edits the text, say to shorten a duration. `from` must be there.
     pub fn replace(self, from: &str, to: &str) -> Self {
-        assert!(
-            self.text.contains(from),
-            "the example does not contain {from:?}"
-        );
-        Self {
-            text: self.text.replace(from, to),
-            ..self
-        }
+        assert!(self.text.contains(from), "the example does not contain {from:?}");
+        Self { text: self.text.replace(from, to), ..self }
     }
 
     /// The default is 4.
@@ -58,26 +55,24 @@ impl Example {
     pub async fn start(mut self) -> Envoy {
         let (bootstrap, ports) = self.move_ports();
         let parsed = yaml::parse(&bootstrap);
-        let listeners = parsed["static_resources"]["listeners"]
-            .as_array()
-            .into_iter()
-            .flatten();
-        let addresses = listeners
-            .filter_map(|listener| listener["address"]["socket_address"]["port_value"].as_u64())
-            .map(|port| SocketAddr::from(([127, 0, 0, 1], port as u16)))
-            .collect();
+        let listeners = parsed["static_resources"]["listeners"].as_array().into_iter().flatten();
+        let addresses: Vec<_> = listeners.filter_map(address_of).collect();
+        let admin = address_of(&parsed["admin"]);
+        for address in addresses.iter().chain(&admin) {
+            // Envoy would share the port with another Envoy, without a word.
+            let taken = std::net::TcpStream::connect(address).is_ok();
+            assert!(!taken, "{address} is in use: stop whatever listens there");
+        }
         let launch = Launch {
             folder: Folder::new(),
             bootstrap,
             addresses,
+            admin,
             workers: self.workers,
             listeners: Vec::new(),
             ports,
         };
-        launch
-            .start()
-            .await
-            .unwrap_or_else(|log| panic!("Envoy did not start:\n{log}"))
+        launch.start().await.unwrap_or_else(|log| panic!("Envoy did not start:\n{log}"))
     }
 
     fn move_ports(&mut self) -> (String, Vec<Port>) {
@@ -88,10 +83,11 @@ impl Example {
         let mut reserved = Vec::new();
         for piece in pieces {
             let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit());
-            let written = piece[..piece.len() - rest.len()]
-                .parse()
-                .expect("a port number");
+            let written = piece[..piece.len() - rest.len()].parse().expect("a port number");
             let port = self.ports.entry(written).or_insert_with(|| {
+                if self.keeps_ports {
+                    return written;
+                }
                 let port = Port::reserve();
                 let number = port.address().port();
                 reserved.push(port);
@@ -101,4 +97,9 @@ impl Example {
         }
         (moved, reserved)
     }
+}
+
+fn address_of(listener: &Value) -> Option<SocketAddr> {
+    let port = listener["address"]["socket_address"]["port_value"].as_u64()?;
+    Some(([127, 0, 0, 1], port.try_into().ok()?).into())
 }

@@ -78,8 +78,5 @@ pub type Error = Box<dyn std::error::Error + Send + Sync>;
 /// The checkout, which is Envoy's working directory.
 pub fn repository() -> &'static Path {
     let harness = Path::new(env!("CARGO_MANIFEST_DIR"));
-    harness
-        .ancestors()
-        .nth(2)
-        .expect("the harness lives in tests/harness")
+    harness.ancestors().nth(2).expect("the harness lives in tests/harness")
 }

@@ -53,11 +53,7 @@ pub(crate) enum ReplyKind {
 
 impl<Head> Message<Head> {
     fn with_head(head: Head) -> Self {
-        Self {
-            head,
-            headers: HeaderMap::new(),
-            script: Script::default(),
-        }
+        Self { head, headers: HeaderMap::new(), script: Script::default() }
     }
 
     /// Adds a header, beside any of the same name. The value need not be UTF-8.
@@ -107,11 +103,7 @@ impl<Head> Message<Head> {
 impl Request {
     /// The path goes as written, dot segments and all.
     pub fn new(method: &str, path: &str) -> Self {
-        Self::with_head(RequestHead {
-            method: method.into(),
-            path: path.into(),
-            needs_http2: false,
-        })
+        Self::with_head(RequestHead { method: method.into(), path: path.into(), needs_http2: false })
     }
 
     pub fn get(path: &str) -> Self {
@@ -158,9 +150,7 @@ impl Reply {
     /// Accepts an upgrade and then echoes bytes. See [`Client::websocket`](crate::Client::websocket).
     pub fn websocket() -> Self {
         let reply = Self::of_kind(101, ReplyKind::WebSocket);
-        reply
-            .header("connection", "upgrade")
-            .header("upgrade", "websocket")
+        reply.header("connection", "upgrade").header("upgrade", "websocket")
     }
 
     /// The head of a stream of server-sent events. Add them with [`Message::chunk`].
@@ -171,9 +161,7 @@ impl Reply {
     /// One gRPC message, and the status in trailers.
     pub fn grpc(status: u32, message: impl AsRef<[u8]>) -> Self {
         let reply = Self::ok().header("content-type", "application/grpc");
-        reply
-            .chunk(grpc_frame(message))
-            .trailer("grpc-status", status.to_string())
+        reply.chunk(grpc_frame(message)).trailer("grpc-status", status.to_string())
     }
 
     /// A gRPC status in the headers, with no message.
@@ -195,12 +183,7 @@ impl Reply {
     }
 
     fn of_kind(status: u16, kind: ReplyKind) -> Self {
-        Self::with_head(ReplyHead {
-            status,
-            kind,
-            delay: Duration::ZERO,
-            gate: None,
-        })
+        Self::with_head(ReplyHead { status, kind, delay: Duration::ZERO, gate: None })
     }
 }
 
@@ -213,8 +196,5 @@ pub fn grpc_frame(message: impl AsRef<[u8]>) -> Bytes {
 
 fn append(headers: &mut HeaderMap, name: &str, value: &[u8]) {
     let name = HeaderName::try_from(name).expect("a header name");
-    headers.append(
-        name,
-        HeaderValue::from_bytes(value).expect("a header value"),
-    );
+    headers.append(name, HeaderValue::from_bytes(value).expect("a header value"));
 }

@@ -4,19 +4,11 @@ use serde_json::{Value, json};
 
 use crate::{repository, yaml};
 
-pub(crate) const WASM_FILTER: &str =
-    "type.googleapis.com/envoy.extensions.filters.http.wasm.v3.Wasm";
+pub(crate) const WASM_FILTER: &str = "type.googleapis.com/envoy.extensions.filters.http.wasm.v3.Wasm";
 
 /// The sections that have a module, in the order of the chain.
-const SECTIONS: [&str; 7] = [
-    "canary",
-    "rate_limit",
-    "deadline",
-    "idempotency",
-    "degrade",
-    "circuit_breaker",
-    "load_shed",
-];
+const SECTIONS: [&str; 7] =
+    ["canary", "rate_limit", "deadline", "idempotency", "degrade", "circuit_breaker", "load_shed"];
 
 #[derive(Clone, Debug)]
 enum Packaging {
@@ -42,10 +34,7 @@ impl Plugin {
     /// Runs each section in its own module, chained in order, each with its own `vm_id`. Other
     /// top-level keys go to all of them. The top level must be in block style.
     pub fn modules(document: &str) -> Self {
-        Self {
-            packaging: Packaging::ModulePerSection,
-            ..Self::bundle(document)
-        }
+        Self { packaging: Packaging::ModulePerSection, ..Self::bundle(document) }
     }
 
     /// Gives the whole document to one module, whose path is relative to the checkout.
@@ -61,10 +50,7 @@ impl Plugin {
     /// Sends JSON in a `StringValue`, as Istio does, in place of a `Struct`. A document that is
     /// already JSON goes as written.
     pub fn json(self) -> Self {
-        Self {
-            as_json: true,
-            ..self
-        }
+        Self { as_json: true, ..self }
     }
 
     /// The plugin's name. The default is `seawall`.
@@ -88,10 +74,7 @@ impl Plugin {
     }
 
     pub(crate) fn with_document(&self, document: &str) -> Self {
-        Self {
-            document: yaml::dedent(document),
-            ..self.clone()
-        }
+        Self { document: yaml::dedent(document), ..self.clone() }
     }
 
     /// The `typed_config` of each HTTP filter that this plugin becomes.
@@ -100,12 +83,7 @@ impl Plugin {
             Packaging::File(path) => vec![self.filter(path, &self.document)],
             Packaging::ModulePerSection => split(&self.document)
                 .iter()
-                .map(|(section, document)| {
-                    self.filter(
-                        &format!("dist/{}.wasm", section.replace('_', "-")),
-                        document,
-                    )
-                })
+                .map(|(section, document)| self.filter(&format!("dist/{}.wasm", section.replace('_', "-")), document))
                 .collect(),
         }
     }
@@ -144,23 +122,16 @@ fn split(document: &str) -> Vec<(&'static str, String)> {
     let mut lines = Vec::new();
     for line in document.lines() {
         if line.starts_with(char::is_alphabetic) {
-            owner = SECTIONS
-                .into_iter()
-                .find(|&section| line.split(':').next() == Some(section));
+            owner = SECTIONS.into_iter().find(|&section| line.split(':').next() == Some(section));
         }
         lines.push((owner, line));
     }
     let part = |section| {
-        let kept = lines
-            .iter()
-            .filter(|(owner, _)| owner.is_none_or(|owner| owner == section));
+        let kept = lines.iter().filter(|(owner, _)| owner.is_none_or(|owner| owner == section));
         (section, kept.map(|(_, line)| format!("{line}\n")).collect())
     };
     let present = |section: &&str| lines.iter().any(|(owner, _)| *owner == Some(*section));
     let parts: Vec<_> = SECTIONS.into_iter().filter(present).map(part).collect();
-    assert!(
-        !parts.is_empty(),
-        "no section starts a line of:\n{document}"
-    );
+    assert!(!parts.is_empty(), "no section starts a line of:\n{document}");
     parts
 }

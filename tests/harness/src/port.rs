@@ -20,9 +20,7 @@ impl Port {
     pub fn reserve() -> Self {
         let start = RandomState::new().hash_one(()) as usize % PORTS.len();
         let mut candidates = PORTS.cycle().skip(start).take(PORTS.len());
-        candidates
-            .find_map(Self::try_reserve)
-            .expect("no free port")
+        candidates.find_map(Self::try_reserve).expect("no free port")
     }
 
     fn try_reserve(number: u16) -> Option<Self> {

@@ -21,9 +21,7 @@ impl Folder {
     pub fn new() -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let count = COUNT.fetch_add(1, Ordering::Relaxed);
-        let folder = Self {
-            name: format!("seawall-{}-{count}", std::process::id()),
-        };
+        let folder = Self { name: format!("seawall-{}-{count}", std::process::id()) };
         fs::create_dir_all(folder.path()).expect("creating Envoy's folder");
         folder.write(ACCESS_LOG, "");
         folder
@@ -40,9 +38,7 @@ impl Folder {
     /// Writes by renaming, which is the only change that Envoy watches for. Gives the path.
     pub fn write(&self, name: &str, text: &str) -> String {
         let (draft, path) = (self.file("draft"), self.file(name));
-        fs::write(&draft, text)
-            .and_then(|()| fs::rename(&draft, &path))
-            .expect("writing a file");
+        fs::write(&draft, text).and_then(|()| fs::rename(&draft, &path)).expect("writing a file");
         path
     }
 
@@ -67,16 +63,11 @@ pub(crate) struct Process {
 
 impl Process {
     pub fn spawn(folder: &Folder, arguments: &[&str]) -> Self {
-        let image = std::env::var("ENVOY_IMAGE")
-            .ok()
-            .filter(|image| !image.is_empty());
+        let image = std::env::var("ENVOY_IMAGE").ok().filter(|image| !image.is_empty());
         let container = image.as_ref().map(|_| folder.name.clone());
         let log = File::create(folder.file(LOG)).expect("creating Envoy's log");
         let child = image
-            .map_or_else(
-                || Command::new(binary()),
-                |image| docker_run(&image, &folder.name),
-            )
+            .map_or_else(|| Command::new(binary()), |image| docker_run(&image, &folder.name))
             .args(arguments)
             .current_dir(repository())
             .stdin(Stdio::null())
@@ -95,11 +86,7 @@ impl Process {
             .stderr(Stdio::null())
             .spawn()
             .expect("starting Envoy's watchdog");
-        Self {
-            child,
-            watchdog,
-            container,
-        }
+        Self { child, watchdog, container }
     }
 
     pub fn has_exited(&mut self) -> bool {
@@ -131,21 +118,8 @@ impl Drop for Process {
 fn docker_run(image: &str, name: &str) -> Command {
     let checkout = repository().display().to_string();
     let mut command = Command::new("docker");
-    command.args([
-        "run",
-        "--rm",
-        "--network=host",
-        "--entrypoint=envoy",
-        "--name",
-        name,
-    ]);
-    command.args([
-        "--volume",
-        &format!("{checkout}:{checkout}"),
-        "--workdir",
-        &checkout,
-        image,
-    ]);
+    command.args(["run", "--rm", "--network=host", "--entrypoint=envoy", "--name", name]);
+    command.args(["--volume", &format!("{checkout}:{checkout}"), "--workdir", &checkout, image]);
     command
 }
 
@@ -156,13 +130,7 @@ fn binary() -> &'static str {
 }
 
 fn output_of(command: &mut Command) -> String {
-    let output = command
-        .output()
-        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(
-        output.status.success(),
-        "{command:?}: {}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }

@@ -44,8 +44,7 @@ impl fmt::Display for Table {
             }
             if index == 0 {
                 write!(f, "\n|{}|", "-".repeat(width(0) + 2))?;
-                (1..row.len())
-                    .try_for_each(|column| write!(f, "{}:|", "-".repeat(width(column) + 1)))?;
+                (1..row.len()).try_for_each(|column| write!(f, "{}:|", "-".repeat(width(column) + 1)))?;
             }
             writeln!(f)?;
         }
@@ -58,10 +57,7 @@ pub fn percentile(values: impl IntoIterator<Item = f64>, percent: f64) -> f64 {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
     let rank = (values.len() as f64 * percent / 100.0).ceil() as usize;
-    values
-        .get(rank.saturating_sub(1))
-        .copied()
-        .unwrap_or(f64::NAN)
+    values.get(rank.saturating_sub(1)).copied().unwrap_or(f64::NAN)
 }
 
 #[cfg(test)]
@@ -71,10 +67,7 @@ mod tests {
     #[test]
     fn percentiles_are_nearest_rank() {
         let of = |percent| percentile((1..=200).rev().map(f64::from), percent);
-        assert_eq!(
-            [of(0.0), of(50.0), of(99.0), of(100.0)],
-            [1.0, 100.0, 198.0, 200.0]
-        );
+        assert_eq!([of(0.0), of(50.0), of(99.0), of(100.0)], [1.0, 100.0, 198.0, 200.0]);
         assert!(percentile([], 50.0).is_nan());
     }
 

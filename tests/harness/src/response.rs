@@ -32,10 +32,7 @@ impl Response {
 
     /// From the trailers, or from the headers of a trailers-only reply.
     pub fn grpc_status(&self) -> Option<u32> {
-        self.trailer("grpc-status")
-            .or(self.header("grpc-status"))?
-            .parse()
-            .ok()
+        self.trailer("grpc-status").or(self.header("grpc-status"))?.parse().ok()
     }
 
     pub fn text(&self) -> String {
@@ -50,17 +47,8 @@ impl Response {
 impl fmt::Debug for Response {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let start = self.body.slice(..self.body.len().min(300));
-        let Self {
-            status,
-            headers,
-            body,
-            trailers,
-        } = self;
-        write!(
-            f,
-            "{status} {headers:?} {} bytes {start:?} {trailers:?}",
-            body.len()
-        )
+        let Self { status, headers, body, trailers } = self;
+        write!(f, "{status} {headers:?} {} bytes {start:?} {trailers:?}", body.len())
     }
 }
 
@@ -85,10 +73,7 @@ impl Tally {
     }
 
     pub fn count(&self, holds: impl Fn(&Response) -> bool) -> usize {
-        self.responses
-            .iter()
-            .filter(|response| holds(response))
-            .count()
+        self.responses.iter().filter(|response| holds(response)).count()
     }
 
     /// How many fall in each group: `tally.by(Response::text)`.
@@ -103,7 +88,6 @@ impl Tally {
 
 impl fmt::Debug for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.by(|response| (response.status, response.reason().map(str::to_owned)))
-            .fmt(f)
+        self.by(|response| (response.status, response.reason().map(str::to_owned))).fmt(f)
     }
 }

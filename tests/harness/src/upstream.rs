@@ -80,18 +80,9 @@ impl Upstream {
         handler: impl Fn(&Received) -> Answer + Send + Sync + 'static,
     ) -> Self {
         let handler: Handler = Arc::new(move |request| Box::pin(handler(request)));
-        let state = State {
-            handler,
-            received: Vec::new(),
-            in_flight: 0,
-            peak: 0,
-        };
+        let state = State { handler, received: Vec::new(), in_flight: 0, peak: 0 };
         let state = Shared(Arc::new(Mutex::new(state)));
-        let upstream = Self {
-            port: Port::reserve(),
-            state,
-            server: Mutex::new(None),
-        };
+        let upstream = Self { port: Port::reserve(), state, server: Mutex::new(None) };
         upstream.restart().await;
         upstream
     }
@@ -151,21 +142,13 @@ impl Upstream {
     /// Waits until at least this many requests have come.
     pub async fn wait_for_count(&self, count: usize) {
         let reached = poll(async || self.count() >= count).await;
-        assert!(
-            reached,
-            "the upstream got {} requests, not {count}",
-            self.count()
-        );
+        assert!(reached, "the upstream got {} requests, not {count}", self.count());
     }
 
     /// Waits until exactly this many are in flight.
     pub async fn wait_for_in_flight(&self, count: usize) {
         let reached = poll(async || self.in_flight() == count).await;
-        assert!(
-            reached,
-            "the upstream has {} requests in flight, not {count}",
-            self.in_flight()
-        );
+        assert!(reached, "the upstream has {} requests in flight, not {count}", self.in_flight());
     }
 }
 

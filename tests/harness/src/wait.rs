@@ -20,8 +20,7 @@ pub(crate) async fn poll(mut holds: impl AsyncFnMut() -> bool) -> bool {
         if start.elapsed() > PATIENCE {
             return false;
         }
-        let pause =
-            (start.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(50));
+        let pause = (start.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(50));
         tokio::time::sleep(pause).await;
     }
     true
@@ -48,8 +47,7 @@ impl Gate {
 
     /// Lets `count` more through, in no particular order.
     pub fn release(&self, count: usize) {
-        self.0
-            .send_modify(|passes| *passes = passes.saturating_add(count));
+        self.0.send_modify(|passes| *passes = passes.saturating_add(count));
     }
 
     /// Holds whatever comes next.

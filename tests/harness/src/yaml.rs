@@ -5,9 +5,7 @@ use serde_json::Value;
 pub(crate) fn dedent(text: &str) -> String {
     let lines = || text.lines().filter(|line| !line.trim().is_empty());
     let margin = lines().map(indentation).min().unwrap_or(0);
-    lines()
-        .map(|line| format!("{}\n", &line[margin..]))
-        .collect()
+    lines().map(|line| format!("{}\n", &line[margin..])).collect()
 }
 
 pub(crate) fn indentation(line: &str) -> usize {
@@ -45,10 +43,7 @@ pub(crate) fn verbatim(text: &str) -> Value {
 
 pub(crate) fn render(value: &Value) -> String {
     let mut rendered = String::new();
-    for line in serde_yaml_ng::to_string(value)
-        .expect("JSON is YAML")
-        .lines()
-    {
+    for line in serde_yaml_ng::to_string(value).expect("JSON is YAML").lines() {
         let (own, hex) = line.split_once(VERBATIM).unwrap_or((line, ""));
         rendered += &format!("{own}\n");
         let byte = |at| u8::from_str_radix(&hex[at..at + 2], 16).expect("written as hex");

@@ -6,32 +6,18 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 #[tokio::test]
 async fn requests_reach_the_upstream_as_written_and_are_logged() {
     let upstream = Upstream::start(Reply::status(201).body("made")).await;
-    let envoy = Config::plain()
-        .use_remote_address()
-        .upstream(&upstream)
-        .start()
-        .await;
+    let envoy = Config::plain().use_remote_address().upstream(&upstream).start().await;
 
-    let request = Request::post("//a/../b?c")
-        .header("x-odd", b"\xC0\xA7")
-        .body("sent");
+    let request = Request::post("//a/../b?c").header("x-odd", b"\xC0\xA7").body("sent");
     let response = envoy.source([127, 0, 0, 9]).send(request).await;
 
     assert_eq!((response.status, response.text()), (201, "made".into()));
     let received = upstream.last();
-    assert_eq!(
-        (received.path.as_str(), &received.body[..]),
-        ("//a/../b?c", &b"sent"[..])
-    );
+    assert_eq!((received.path.as_str(), &received.body[..]), ("//a/../b?c", &b"sent"[..]));
     assert_eq!(received.headers["x-odd"].as_bytes(), b"\xC0\xA7");
     assert_eq!(received.header("x-forwarded-for"), Some("127.0.0.9"));
-    assert_eq!(
-        envoy.wait_for_access("//a/../b?c").await["details"],
-        "via_upstream"
-    );
-    let raw = envoy
-        .raw(b"GET / HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n")
-        .await;
+    assert_eq!(envoy.wait_for_access("//a/../b?c").await["details"], "via_upstream");
+    let raw = envoy.raw(b"GET / HTTP/1.1\r\nhost: a\r\nconnection: close\r\n\r\n").await;
     assert!(raw.starts_with("HTTP/1.1 201"), "{raw}");
     assert!(envoy.heap_bytes().await > 0);
 }
@@ -42,10 +28,7 @@ async fn every_worker_gets_connections() {
     let second = Config::plain().upstream(&upstream);
     let envoy = Config::plain().listener(second).start().await;
 
-    assert_eq!(
-        envoy.load(200, 16, |_| Request::get("/")).await.status(200),
-        200
-    );
+    assert_eq!(envoy.load(200, 16, |_| Request::get("/")).await.status(200), 200);
     for _ in 0..40 {
         envoy.listener(1).get("/").await;
     }
@@ -93,23 +76,14 @@ async fn streams_flow_in_both_directions() {
     assert_eq!(events.finish().await.text(), "2");
 
     upstream.set(Reply::echo().trailer("grpc-status", "5"));
-    let mut call = envoy
-        .open(
-            Request::grpc("/a.B/C", "x")
-                .wait(&gate)
-                .chunk(grpc_frame("y")),
-        )
-        .await;
+    let mut call = envoy.open(Request::grpc("/a.B/C", "x").wait(&gate).chunk(grpc_frame("y"))).await;
     assert_eq!(call.chunk().await.unwrap(), grpc_frame("x"));
     gate.open();
     let rest = call.finish().await;
     assert_eq!((rest.grpc_status(), rest.body), (Some(5), grpc_frame("y")));
 
     upstream.set(Reply::grpc_trailers_only(14));
-    assert_eq!(
-        envoy.send(Request::grpc("/a.B/C", "x")).await.grpc_status(),
-        Some(14)
-    );
+    assert_eq!(envoy.send(Request::grpc("/a.B/C", "x")).await.grpc_status(), Some(14));
 
     upstream.set(Reply::websocket());
     let mut socket = envoy.websocket("/").await;
@@ -119,9 +93,6 @@ async fn streams_flow_in_both_directions() {
 
 #[tokio::test]
 async fn a_refused_configuration_gives_the_log() {
-    let refused = Config::plain()
-        .connection_manager("no_such_field: 1")
-        .try_start()
-        .await;
+    let refused = Config::plain().connection_manager("no_such_field: 1").try_start().await;
     assert!(refused.unwrap_err().contains("no_such_field"));
 }

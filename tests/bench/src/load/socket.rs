@@ -58,11 +58,7 @@ impl Socket {
     /// The first line of a message, once all of the message has come.
     pub fn receive(&mut self) -> Option<String> {
         loop {
-            let count = self
-                .stream
-                .read(&mut self.buffer)
-                .ok()
-                .filter(|&count| count > 0)?;
+            let count = self.stream.read(&mut self.buffer).ok().filter(|&count| count > 0)?;
             if let Some((_, remaining)) = &mut self.reading {
                 *remaining -= count;
             } else {
@@ -99,9 +95,6 @@ mod tests {
         assert_eq!(parse(b"HTTP/1.1 200 OK\r\ncontent-length: 5\r\n"), None);
         let started = parse(b"HTTP/1.1 200 OK\r\ncontent-length: 5\r\n\r\nab");
         assert_eq!(started, Some(("HTTP/1.1 200 OK".into(), 3)));
-        assert_eq!(
-            parse(b"GET / HTTP/1.1\r\n\r\n"),
-            Some(("GET / HTTP/1.1".into(), 0))
-        );
+        assert_eq!(parse(b"GET / HTTP/1.1\r\n\r\n"), Some(("GET / HTTP/1.1".into(), 0)));
     }
 }

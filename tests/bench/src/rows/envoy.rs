@@ -53,31 +53,13 @@ typed_config:
 
 pub fn rows() -> Vec<Row> {
     let row = |name, filters: &'static [&str]| {
-        Row::new(name, move || {
-            filters
-                .iter()
-                .fold(Config::plain(), |c, f| c.filter_before(f))
-        })
+        Row::new(name, move || filters.iter().fold(Config::plain(), |c, f| c.filter_before(f)))
     };
     vec![
         row("Envoy: Lua canary", &[LUA_CANARY]),
         row("Envoy: local_ratelimit (rate-limit)", &[LOCAL_RATELIMIT]),
-        row(
-            "Envoy: admission_control (circuit-breaker)",
-            &[ADMISSION_CONTROL],
-        ),
-        row(
-            "Envoy: adaptive_concurrency (load-shed)",
-            &[ADAPTIVE_CONCURRENCY],
-        ),
-        row(
-            "Envoy: those four (bundle)",
-            &[
-                LUA_CANARY,
-                LOCAL_RATELIMIT,
-                ADMISSION_CONTROL,
-                ADAPTIVE_CONCURRENCY,
-            ],
-        ),
+        row("Envoy: admission_control (circuit-breaker)", &[ADMISSION_CONTROL]),
+        row("Envoy: adaptive_concurrency (load-shed)", &[ADAPTIVE_CONCURRENCY]),
+        row("Envoy: those four (bundle)", &[LUA_CANARY, LOCAL_RATELIMIT, ADMISSION_CONTROL, ADAPTIVE_CONCURRENCY]),
     ]
 }

@@ -6,10 +6,7 @@ use crate::row::Row;
 
 /// In every table, whatever is selected: all else is measured against these.
 pub fn yardsticks() -> [Row; 2] {
-    [
-        Row::new("no filter", Config::plain),
-        Row::new("empty SDK filter", || empty_filters(1)),
-    ]
+    [Row::new("no filter", Config::plain), Row::new("empty SDK filter", || empty_filters(1))]
 }
 
 pub fn rows() -> Vec<Row> {
@@ -21,7 +18,5 @@ pub fn rows() -> Vec<Row> {
 
 fn empty_filters(count: usize) -> Config {
     let empty = Plugin::file(".cache/empty-filter.wasm", "{}");
-    (0..count).fold(Config::plain(), |config, n| {
-        config.plugin(empty.clone().vm_id(&n.to_string()))
-    })
+    (0..count).fold(Config::plain(), |config, n| config.plugin(empty.clone().vm_id(&n.to_string())))
 }

@@ -6,30 +6,14 @@ use crate::row::Row;
 use crate::workload::MINIMAL;
 
 const FILTERS: [(&str, &str); 5] = [
-    (
-        "canary",
-        "canary: { rules: [{ name: release, lane: canary, percent: 10, key: header.x-user-id }] }",
-    ),
-    (
-        "rate-limit",
-        "rate_limit: { rules: [{ name: user, key: header.x-user-id, limit: 1000000, per: 1s }] }",
-    ),
-    (
-        "degrade",
-        "degrade: { rules: [{ name: all, audience: everyone, max_stale: 1h }] }",
-    ),
-    (
-        "circuit-breaker",
-        "circuit_breaker: { rules: [{ name: all }] }",
-    ),
-    (
-        "load-shed",
-        "load_shed: { rules: [{ name: all, max_queue_age: 100ms }] }",
-    ),
+    ("canary", "canary: { rules: [{ name: release, lane: canary, percent: 10, key: header.x-user-id }] }"),
+    ("rate-limit", "rate_limit: { rules: [{ name: user, key: header.x-user-id, limit: 1000000, per: 1s }] }"),
+    ("degrade", "degrade: { rules: [{ name: all, audience: everyone, max_stale: 1h }] }"),
+    ("circuit-breaker", "circuit_breaker: { rules: [{ name: all }] }"),
+    ("load-shed", "load_shed: { rules: [{ name: all, max_queue_age: 100ms }] }"),
 ];
 
-const NO_MATCH: &str =
-    "rate_limit: { rules: [{ name: other, match: { path: /other }, limit: 1, per: 1s }] }";
+const NO_MATCH: &str = "rate_limit: { rules: [{ name: other, match: { path: /other }, limit: 1, per: 1s }] }";
 const REFUSING: &str = "rate_limit: { rules: [{ name: all, limit: 1, per: 24h }] }";
 
 pub fn rows() -> Vec<Row> {

@@ -17,17 +17,9 @@ pub async fn run() {
     println!("The service can do 400 requests a second. Fifty users send 200, and wait 300 ms.");
     println!("For 4 s, one more user sends 1,000 a second.\n");
 
-    let mut table = Table::new([
-        "",
-        "Others served in the flood",
-        "Their p99",
-        "Served after it",
-    ]);
+    let mut table = Table::new(["", "Others served in the flood", "Their p99", "Served after it"]);
     let mut chart = Chart::new("Other users during one user's flood", "Served, %");
-    for (name, config) in [
-        ("Plain Envoy", Config::plain()),
-        ("Seawall", Config::modules(LIMIT)),
-    ] {
+    for (name, config) in [("Plain Envoy", Config::plain()), ("Seawall", Config::modules(LIMIT))] {
         let others = flood(config).await.class("other");
         let during = others.phase("flood");
         table.row([
@@ -45,23 +37,14 @@ pub async fn run() {
 
 async fn flood(config: Config) -> Samples {
     let service = Service::start(12, Duration::from_millis(30)).await;
-    let envoy = config
-        .upstream(&service)
-        .workers(2)
-        .without_access_log()
-        .start()
-        .await;
+    let envoy = config.upstream(&service).workers(2).without_access_log().start().await;
     let load = Load::new(Duration::from_millis(300))
         .phase("before", 2.0, USUAL_RATE)
         .phase("flood", 4.0, USUAL_RATE + FLOOD_RATE)
         .phase("after", 3.0, USUAL_RATE);
     let call = |phase: &str, random: &mut fastrand::Rng| {
         let flooding = phase == "flood" && random.f64() * (USUAL_RATE + FLOOD_RATE) < FLOOD_RATE;
-        let (class, user) = if flooding {
-            ("flooder", 0)
-        } else {
-            ("other", random.u32(1..=50))
-        };
+        let (class, user) = if flooding { ("flooder", 0) } else { ("other", random.u32(1..=50)) };
         Call::new(Request::get("/").header("x-user-id", user.to_string())).class(class)
     };
     load.run(&envoy, call, async |_| {}).await

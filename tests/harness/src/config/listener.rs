@@ -45,12 +45,7 @@ impl Listener {
             route_action: json!({ "cluster": "upstream" }),
             virtual_host: json!({}),
             connection_manager: json!({}),
-            log_fields: Some(
-                log_fields
-                    .map(|(k, v)| (k.into(), v.into()))
-                    .into_iter()
-                    .collect(),
-            ),
+            log_fields: Some(log_fields.map(|(k, v)| (k.into(), v.into())).into_iter().collect()),
         }
     }
 

@@ -17,21 +17,12 @@ impl Envoy {
     /// Like [`Envoy::push`], but a rejection gives what Envoy logged meanwhile.
     pub async fn try_push(&self, document: &str) -> Result<(), String> {
         let logged = self.log().lines().count();
-        let live: Vec<_> = self
-            .launch
-            .listeners
-            .iter()
-            .filter(|listener| listener.live)
-            .collect();
+        let live: Vec<_> = self.launch.listeners.iter().filter(|listener| listener.live).collect();
         assert!(!live.is_empty(), "a push needs Config::live");
         for listener in live {
             for (index, plugin) in listener.plugins.iter().enumerate() {
                 let filters = listener.wasm_filters(index, &plugin.with_document(document));
-                assert_eq!(
-                    filters.len(),
-                    plugin.filters().len(),
-                    "a push cannot change the chain"
-                );
+                assert_eq!(filters.len(), plugin.filters().len(), "a push cannot change the chain");
                 for (name, config) in filters {
                     if !self.push_filter(&name, &config).await {
                         let log = self.log();

@@ -13,10 +13,7 @@ impl Envoy {
     /// Resident memory in bytes, which includes the wasm VMs.
     pub fn resident_bytes(&self) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("/proc");
-        let line = status
-            .lines()
-            .find_map(|line| line.strip_prefix("VmRSS:"))
-            .expect("VmRSS");
+        let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).expect("VmRSS");
         1024 * first_number(line)
     }
 
@@ -48,9 +45,6 @@ impl Envoy {
 }
 
 fn first_number(text: &str) -> u64 {
-    let number = text
-        .split_whitespace()
-        .next()
-        .and_then(|word| word.parse().ok());
+    let number = text.split_whitespace().next().and_then(|word| word.parse().ok());
     number.unwrap_or_else(|| panic!("no number in {text:?}"))
 }

@@ -64,10 +64,7 @@ impl Script {
                 Step::Pause(time) => tokio::time::sleep(time).await,
                 Step::CutOff => {
                     tokio::time::sleep(FLUSH_TIME).await;
-                    return to
-                        .send(Err("the script cut the body off".into()))
-                        .await
-                        .ok();
+                    return to.send(Err("the script cut the body off".into())).await.ok();
                 }
             }
         }

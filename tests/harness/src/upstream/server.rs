@@ -64,26 +64,14 @@ async fn serve(stream: TcpStream, state: Shared) -> Result<(), Error> {
     let service = service_fn(move |request| answer(request, state.clone()));
     let mut builder = auto::Builder::new(TokioExecutor::new());
     // Tests cancel requests by the hundred, and queue more than hyper's default allows.
-    builder
-        .http2()
-        .max_concurrent_streams(None)
-        .max_pending_accept_reset_streams(100_000);
-    builder
-        .serve_connection_with_upgrades(TokioIo::new(stream), service)
-        .await
+    builder.http2().max_concurrent_streams(None).max_pending_accept_reset_streams(100_000);
+    builder.serve_connection_with_upgrades(TokioIo::new(stream), service).await
 }
 
-async fn answer(
-    mut request: hyper::Request<Incoming>,
-    state: Shared,
-) -> Result<hyper::Response<Body>, Error> {
+async fn answer(mut request: hyper::Request<Incoming>, state: Shared) -> Result<hyper::Response<Body>, Error> {
     let (received, in_flight) = record(&request, &state);
     let handler = state.lock().handler.clone();
-    let Reply {
-        head,
-        headers,
-        script,
-    } = handler(&received).await;
+    let Reply { head, headers, script } = handler(&received).await;
 
     let mut echoed = None;
     match head.kind {
@@ -105,31 +93,20 @@ async fn answer(
     if head.kind == ReplyKind::Reset {
         return Err("the reply is a reset".into());
     }
-    let mut response = hyper::Response::builder()
-        .status(head.status)
-        .body(script.play(echoed, in_flight))?;
+    let mut response = hyper::Response::builder().status(head.status).body(script.play(echoed, in_flight))?;
     *response.headers_mut() = headers;
     Ok(response)
 }
 
 fn record(request: &hyper::Request<Incoming>, shared: &Shared) -> (Received, InFlight) {
     // Hyper's header values borrow its read buffer, which keeping them would pin.
-    let own =
-        |value: &hyper::header::HeaderValue| value.as_bytes().try_into().expect("a header value");
-    let headers = request
-        .headers()
-        .iter()
-        .map(|(name, value)| (name.clone(), own(value)))
-        .collect();
+    let own = |value: &hyper::header::HeaderValue| value.as_bytes().try_into().expect("a header value");
+    let headers = request.headers().iter().map(|(name, value)| (name.clone(), own(value))).collect();
     let mut state = shared.lock();
     let received = Received {
         index: state.received.len(),
         method: request.method().to_string(),
-        path: request
-            .uri()
-            .path_and_query()
-            .map(ToString::to_string)
-            .unwrap_or_default(),
+        path: request.uri().path_and_query().map(ToString::to_string).unwrap_or_default(),
         headers,
         body: Bytes::new(),
         trailers: HeaderMap::new(),
