@@ -1,0 +1,7 @@
+//! Tests of `seawall-core` that need a host.
+
+mod attributes;
+mod engine;
+mod filters;
+mod regions;
+mod table;
