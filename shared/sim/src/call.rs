@@ -55,6 +55,11 @@ impl Call {
         Self { proxy: proxy.clone(), context }
     }
 
+    /// Unique among one proxy's calls.
+    pub fn id(&self) -> u32 {
+        self.context
+    }
+
     pub fn is_held(&self) -> bool {
         self.steps().stream(|stream| stream.place == Place::AtFilters && stream.reply.is_none())
     }

@@ -207,7 +207,9 @@ impl Host for SimHost {
 
     fn resume_request(&self) -> HostResult<()> {
         self.call("resume_request", |world| {
-            world.forward(world.instances[self.instance].focus.ok_or(HostError::Failed)?);
+            let context = world.instances[self.instance].focus.ok_or(HostError::Failed)?;
+            world.forward(context);
+            world.resumed.push(context);
             Ok(())
         })
     }

@@ -281,6 +281,11 @@ impl Proxy {
         std::mem::take(&mut self.0.borrow_mut().hostcalls)
     }
 
+    /// The [`Call::id`] of each held request that went upstream since this was last asked, in order.
+    pub fn take_resumed(&self) -> Vec<u32> {
+        std::mem::take(&mut self.0.borrow_mut().resumed)
+    }
+
     /// The number of keys in shared data, and the bytes of their values.
     pub fn shared_data_size(&self) -> (usize, usize) {
         let world = self.0.borrow();

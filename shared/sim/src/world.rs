@@ -80,6 +80,7 @@ pub struct World {
     pub streams: HashMap<u32, Stream>,
     pub last_context: u32,
     pub deferred: VecDeque<Deferred>,
+    pub resumed: Vec<u32>,
     /// The workers that are in the middle of a callback.
     pub busy: Vec<usize>,
     pub racing: Vec<(usize, Action)>,
@@ -105,6 +106,7 @@ impl World {
             streams: HashMap::new(),
             last_context: 0,
             deferred: VecDeque::new(),
+            resumed: Vec::new(),
             busy: Vec::new(),
             racing: Vec::new(),
         }

@@ -93,10 +93,14 @@ impl<'a> Exchange<'a> {
         })
     }
 
+    /// In `on_response_trailers`: the first value of a trailer.
+    pub fn response_trailer(&self, name: &str) -> Option<Vec<u8>> {
+        self.checked(self.host().header(HeaderMap::ResponseTrailers, name))?
+    }
+
     /// In `on_response_trailers`: the gRPC status, if there is one.
     pub fn answer_in_trailers(&self) -> Option<Answer> {
-        let status = self.checked(self.host().header(HeaderMap::ResponseTrailers, "grpc-status"))??;
-        Some(grpc_answer(&status))
+        Some(grpc_answer(&self.response_trailer("grpc-status")?))
     }
 
     /// In `on_response_body`: a copy of the chunk, which streams on.
