@@ -1,0 +1,331 @@
+//! One rule's state across all workers, and every decision that depends on it.
+//!
+//! A held request lives on its worker, so the gate knows only a [`Line`] for each worker and
+//! priority that has any. A worker takes a free slot if the lines ahead of its own leave one, and
+//! otherwise signals their workers. Nothing is handed over, so nothing is lost if one of them dies.
+
+mod record;
+mod slots;
+mod strain;
+
+use alloc::vec::Vec;
+use core::cmp::Reverse;
+
+use seawall_core::{Duration, Instant, UnixTime, WorkerId};
+use smallvec::SmallVec;
+use zerocopy::{Immutable, IntoBytes, TryFromBytes};
+
+pub use self::slots::Tenant;
+use self::slots::{Slot, Slots};
+use self::strain::Strain;
+use crate::auto::{Controller, Ending, Mark, Scale};
+use crate::priority::{PerPriority, Priority};
+use crate::queue::{Place, Queue};
+
+/// Twice Envoy's default route timeout.
+const FIXED_SLOT_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A worker with a queue publishes it several times as often as this.
+const LINE_LEASE: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    /// `None` is `auto`.
+    pub concurrency: Option<u32>,
+    pub max_queue_age: Duration,
+    pub max_queue: u32,
+    pub slot_timeout: Option<Duration>,
+    /// Whether slots are shared out among tenants.
+    pub fair: bool,
+}
+
+impl Policy {
+    fn scale(&self) -> Scale {
+        Scale::new(self.max_queue_age)
+    }
+}
+
+/// Who is asking, and when.
+pub struct Turn<'a> {
+    pub policy: &'a Policy,
+    pub now: Instant,
+    /// Read only under overload, to keep experiments in step with other proxies.
+    pub wall: &'a dyn Fn() -> UnixTime,
+}
+
+/// An admitted request's hold on a slot.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket {
+    slot: Slot,
+    mark: Option<Mark>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Arrival {
+    Admitted(Ticket),
+    /// There is no slot and no queue.
+    Full,
+    Waits(Terms),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    pub longest: Duration,
+    /// The service seems healthy, so the request should ask for [`Gate::end_pause`] in time.
+    pub is_pause: bool,
+}
+
+/// What becomes of one of the asking worker's waiters.
+#[derive(Clone, Copy, Debug)]
+pub enum Fate {
+    Admitted(Ticket),
+    Expired,
+    /// Pushed out of a full queue.
+    Evicted,
+}
+
+pub enum Move {
+    Settle(Place, Fate),
+    /// This worker can do no more, but these may.
+    Signal(SmallVec<[WorkerId; 4]>),
+}
+
+/// The requests of one priority that wait on one worker.
+#[derive(Clone, Copy, Debug, PartialEq, TryFromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Line {
+    oldest: Instant,
+    newest: Instant,
+    /// Its worker will have published it again by then, unless that is dead.
+    expires: Instant,
+    worker: WorkerId,
+    priority: Priority,
+    count: u32,
+    /// Whose request is next.
+    tenant: Tenant,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Gate {
+    auto: Controller,
+    /// When each priority last lost a request that had waited in full, or that found the queue full.
+    dropped: PerPriority<Instant>,
+    pub strain: Strain,
+    slots: Slots,
+    lines: Vec<Line>,
+}
+
+impl Gate {
+    pub fn in_flight(&self) -> u32 {
+        self.slots.in_flight()
+    }
+
+    pub fn waiting(&self) -> u32 {
+        self.lines.iter().map(|line| line.count).fold(0, u32::saturating_add)
+    }
+
+    /// The limit beyond which requests of normal priority may be refused, if there is one now.
+    pub fn enforced_limit(&self, policy: &Policy) -> Option<u32> {
+        self.may_refuse(policy).then(|| self.limit(policy, Priority::Normal))
+    }
+
+    pub fn arrive(&mut self, turn: &Turn<'_>, priority: Priority, tenant: Tenant) -> Arrival {
+        let policy = turn.policy;
+        self.expire(turn);
+        self.auto.arrive();
+        self.review(turn, !self.has_room(policy, priority, tenant));
+
+        let may_refuse = self.may_refuse(policy);
+        let is_first = self.lines.iter().all(|line| line.priority < priority);
+        if (is_first && self.has_room(policy, priority, tenant)) || (!may_refuse && self.waiting() >= policy.max_queue)
+        {
+            Arrival::Admitted(self.admit(turn, tenant))
+        } else if policy.max_queue == 0 {
+            Arrival::Full
+        } else {
+            let share = if self.is_standing(turn, priority) { 0.25 } else { 1.0 };
+            Arrival::Waits(Terms { longest: policy.max_queue_age.scaled(share), is_pause: !may_refuse })
+        }
+    }
+
+    /// Admits a paused request over the limit, unless overload was established while it waited.
+    pub fn end_pause(&mut self, turn: &Turn<'_>, tenant: Tenant) -> Option<Ticket> {
+        self.expire(turn);
+        self.review(turn, true);
+        (!self.may_refuse(turn.policy)).then(|| self.admit(turn, tenant))
+    }
+
+    pub fn release(&mut self, turn: &Turn<'_>, ticket: Ticket, ending: Ending) {
+        self.slots.release(ticket.slot);
+        if let Some(mark) = ticket.mark {
+            self.auto.finish(turn.now, mark, ending, turn.policy.scale());
+        }
+    }
+
+    /// Notes that the queue was too slow or too short for a request, which makes it a standing one.
+    pub fn note_drop(&mut self, now: Instant, priority: Priority) {
+        *self.dropped.of_mut(priority) = now;
+    }
+
+    /// Publishes a worker's queue and gives its next move. The worker asks again after each
+    /// [`Move::Settle`]. It needs no address, and passes `None`, while it has never held a request.
+    pub fn next_move(&mut self, turn: &Turn<'_>, worker: Option<WorkerId>, queue: &Queue) -> Move {
+        self.expire(turn);
+        if let Some(worker) = worker {
+            self.publish(turn, worker, queue);
+        }
+        self.review(turn, false);
+        let mut signals = SmallVec::new();
+        if self.lines.is_empty() {
+            return Move::Signal(signals);
+        }
+        let settled =
+            self.share_out(turn, worker, queue, &mut signals).or_else(|| self.trim(turn, worker, queue, &mut signals));
+        settled.unwrap_or(Move::Signal(signals))
+    }
+
+    /// Goes through the lines in order of service for as long as there are free slots.
+    fn share_out(
+        &mut self,
+        turn: &Turn<'_>,
+        me: Option<WorkerId>,
+        queue: &Queue,
+        signals: &mut SmallVec<[WorkerId; 4]>,
+    ) -> Option<Move> {
+        let policy = turn.policy;
+        let mut order: SmallVec<[Line; 8]> = self.lines.iter().copied().collect();
+        order.sort_unstable_by_key(|line| {
+            let by_age =
+                if self.is_standing(turn, line.priority) { !line.newest.as_nanos() } else { line.oldest.as_nanos() };
+            (Reverse(line.priority), self.slots.held_by(line.tenant), by_age, line.worker)
+        });
+        let mut spoken_for = self.in_flight();
+        for line in order {
+            let free = self.limit(policy, line.priority).saturating_sub(spoken_for);
+            if free == 0 || !self.is_within_share(policy, line.priority, line.tenant) {
+                continue;
+            }
+            if Some(line.worker) == me {
+                let newest = self.is_standing(turn, line.priority);
+                let (place, waiter) = queue.next(line.priority, newest, |tenant| self.slots.held_by(tenant))?;
+                let fate = if waiter.expires <= turn.now {
+                    Fate::Expired
+                } else {
+                    Fate::Admitted(self.admit(turn, waiter.tenant))
+                };
+                return Some(Move::Settle(place, fate));
+            }
+            spoken_for = spoken_for.saturating_add(line.count.min(free));
+            if !signals.contains(&line.worker) {
+                signals.push(line.worker);
+            }
+        }
+        None
+    }
+
+    /// Has the oldest, least important request dropped if too many wait.
+    fn trim(
+        &mut self,
+        turn: &Turn<'_>,
+        me: Option<WorkerId>,
+        queue: &Queue,
+        signals: &mut SmallVec<[WorkerId; 4]>,
+    ) -> Option<Move> {
+        let most = turn.policy.max_queue;
+        // A signalled worker is about to shorten the queue, and will then look at its length.
+        let overflows = queue.total() > most || (signals.is_empty() && self.waiting() > most);
+        if !overflows {
+            return None;
+        }
+        // A worker that stalls must not let another's queue grow without bound.
+        let only_mine = queue.total() > most;
+        let lines = self.lines.iter().filter(|line| !only_mine || Some(line.worker) == me);
+        let last = *lines.min_by_key(|line| (line.priority, line.oldest, line.worker))?;
+        if Some(last.worker) != me {
+            signals.push(last.worker);
+            return None;
+        }
+        let (place, waiter) = queue.end(last.priority, false)?;
+        if !self.may_refuse(turn.policy) && waiter.expires > turn.now {
+            return Some(Move::Settle(place, Fate::Admitted(self.admit(turn, waiter.tenant))));
+        }
+        self.note_drop(turn.now, last.priority);
+        Some(Move::Settle(place, Fate::Evicted))
+    }
+
+    fn publish(&mut self, turn: &Turn<'_>, worker: WorkerId, queue: &Queue) {
+        self.lines.retain(|line| line.worker != worker);
+        for priority in Priority::ALL {
+            let next = || queue.next(priority, self.is_standing(turn, priority), |tenant| self.slots.held_by(tenant));
+            if let Some((_, oldest)) = queue.end(priority, false)
+                && let Some((_, newest)) = queue.end(priority, true)
+                && let Some((_, next)) = next()
+            {
+                self.lines.push(Line {
+                    oldest: oldest.arrived,
+                    newest: newest.arrived,
+                    expires: (newest.arrived + turn.policy.max_queue_age).min(turn.now + LINE_LEASE),
+                    worker,
+                    priority,
+                    count: queue.count(priority),
+                    tenant: next.tenant,
+                });
+            }
+        }
+    }
+
+    fn expire(&mut self, turn: &Turn<'_>) {
+        let policy = turn.policy;
+        let timeout = policy.slot_timeout.unwrap_or_else(|| match policy.concurrency {
+            Some(_) => FIXED_SLOT_TIMEOUT,
+            None => self.auto.slot_timeout(policy.scale()),
+        });
+        self.slots.expire(turn.now, timeout);
+        self.lines.retain(|line| line.expires > turn.now);
+    }
+
+    fn review(&mut self, turn: &Turn<'_>, one_more_waits: bool) {
+        if turn.policy.concurrency.is_none() {
+            let waiting = one_more_waits || !self.lines.is_empty();
+            self.auto.review(turn.now, self.in_flight(), waiting, turn.policy.scale(), turn.wall);
+        }
+    }
+
+    fn admit(&mut self, turn: &Turn<'_>, tenant: Tenant) -> Ticket {
+        let slot = self.slots.take(turn.policy.fair.then_some(tenant));
+        let in_flight = self.in_flight();
+        let mark = turn.policy.concurrency.is_none().then(|| self.auto.admit(turn.now, in_flight, turn.policy.scale()));
+        Ticket { slot, mark }
+    }
+
+    fn may_refuse(&self, policy: &Policy) -> bool {
+        policy.concurrency.is_some() || self.auto.is_shedding()
+    }
+
+    /// A queue that has just dropped a request is no passing burst. Its oldest requests are the
+    /// likeliest to have been given up on, so it serves the newest first and keeps none for long.
+    fn is_standing(&self, turn: &Turn<'_>, priority: Priority) -> bool {
+        self.may_refuse(turn.policy) && turn.now - *self.dropped.of(priority) < turn.policy.max_queue_age
+    }
+
+    fn limit(&self, policy: &Policy, priority: Priority) -> u32 {
+        policy.concurrency.unwrap_or_else(|| match self.auto.limit(policy.scale()) {
+            // The limit is an estimate, and drops for each experiment. Critical requests ride that out.
+            Some(limit) if priority == Priority::Critical => (limit * 1.25 + 1.5) as u32,
+            Some(limit) => (limit + 0.5) as u32,
+            None => u32::MAX,
+        })
+    }
+
+    fn has_room(&self, policy: &Policy, priority: Priority, tenant: Tenant) -> bool {
+        self.in_flight() < self.limit(policy, priority) && self.is_within_share(policy, priority, tenant)
+    }
+
+    /// One tenant leaves a tenth of the slots, so that another need not wait for its slow requests.
+    fn is_within_share(&self, policy: &Policy, priority: Priority, tenant: Tenant) -> bool {
+        !policy.fair || {
+            let limit = self.limit(policy, priority);
+            self.slots.held_by(tenant) < limit.saturating_sub(limit.div_ceil(10)).max(1)
+        }
+    }
+}
