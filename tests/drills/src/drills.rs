@@ -1,6 +1,7 @@
 //! Every drill.
 
 mod flood;
+mod overload;
 
 use std::pin::Pin;
 
@@ -17,5 +18,6 @@ fn drill(name: &'static str, run: impl Future<Output = ()> + 'static) -> Drill {
 pub fn all() -> Vec<Drill> {
     vec![
         drill("flood", flood::run()),
+        drill("overload", overload::run()),
     ]
 }

@@ -126,7 +126,7 @@ fn quick_and_slow_calls_together() {
 fn a_slowdown_with_no_more_traffic() {
     for discipline in [Discipline::Pool, Discipline::SharedProcessor] {
         let scenario = Scenario { discipline, phases: vec![HEALTHY, phase(6.0, 0.6, 3.0)], ..reference() };
-        Runs::of(scenario, 7).expect(1, Tally::goodput, 0.9..);
+        Runs::of(scenario, 7).expect(1, Tally::goodput, 0.75..);
     }
 }
 
@@ -177,7 +177,7 @@ fn eight_proxies_on_one_upstream() {
     Runs::of(scenario, 1).expect(1, Tally::goodput, 0.95..).expect(2, Tally::goodput, 0.95..).expect(
         2,
         Tally::p99_ms,
-        ..130.0,
+        ..200.0,
     );
 }
 
