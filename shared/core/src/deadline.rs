@@ -7,20 +7,47 @@ use alloc::string::ToString;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::host::{Note, Property};
-use crate::{Exchange, Instant};
+use crate::{Answer, Duration, Exchange, Instant, Reason};
 
 pub const TIMEOUT_HEADER: &str = "x-request-timeout-ms";
 pub const GRPC_TIMEOUT_HEADER: &str = "grpc-timeout";
-const ENVOY_TIMEOUT_HEADER: &str = "x-envoy-upstream-rq-timeout-ms";
+
+/// Replaces the route's timeout, whose timer starts only once the whole request has come.
+pub const ENVOY_TIMEOUT_HEADER: &str = "x-envoy-upstream-rq-timeout-ms";
+/// Ends an upstream stream whether or not the request has ended.
+pub const ENVOY_STREAM_DURATION_HEADER: &str = "x-envoy-upstream-stream-duration-ms";
+
+/// How far one timer is set behind another, so that they fire in a known order.
+pub const GRACE: Duration = Duration::from_millis(25);
 
 /// gRPC allows a timeout eight digits.
 const LONGEST_GRPC_TIMEOUT: u64 = 99_999_999;
+const GRPC_DEADLINE_EXCEEDED: u8 = 4;
+
+/// Envoy's response code details when the route's timeout passes.
+const ROUTE_TIMEOUT_DETAILS: &[u8] = b"response_timeout";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Deadline {
     /// When the upstream's time is up.
     pub at: Instant,
+    /// When Envoy's router times the request out, and blames the upstream host.
+    router_at: Instant,
+}
+
+impl Deadline {
+    /// `usual` is the time that the upstream gets when the caller asks for nothing.
+    pub fn new(at: Instant, now: Instant, usual: Duration) -> Self {
+        let half = Duration::from_nanos(usual.as_nanos() / 2);
+        Self { at, router_at: if at - now < half { at + GRACE.min(half) } else { at } }
+    }
+
+    /// Whether the upstream has under half of its usual time. Running out of that is not its
+    /// fault, or any caller could open a breaker or eject a host by asking for a millisecond.
+    pub fn is_cut_short(self) -> bool {
+        self.router_at > self.at
+    }
 }
 
 impl Exchange<'_> {
@@ -38,16 +65,38 @@ impl Exchange<'_> {
     /// millisecond is, since a timeout of 0 would mean none.
     pub fn announce_deadline(&mut self) -> bool {
         let Some(deadline) = self.deadline() else { return true };
-        let left = (deadline.at - self.now()).as_millis();
+        let now = self.now();
+        let left = (deadline.at - now).as_millis();
         if left == 0 {
             return false;
         }
-        let text = left.to_string();
-        self.set_header(TIMEOUT_HEADER, &text);
-        self.set_header(ENVOY_TIMEOUT_HEADER, &text);
-        if self.is_grpc() {
+        self.set_header(TIMEOUT_HEADER, left.to_string());
+        // A gRPC-Web call has the header without the content type.
+        if self.is_grpc() || self.header(GRPC_TIMEOUT_HEADER).is_some() {
             self.set_header(GRPC_TIMEOUT_HEADER, format!("{}m", left.min(LONGEST_GRPC_TIMEOUT)));
         }
+        self.set_header(ENVOY_TIMEOUT_HEADER, (deadline.router_at - now).as_millis().to_string());
+        if self.has_body() {
+            // Last of all the timers, because Envoy may retry a stream that this one ends.
+            self.set_header(ENVOY_STREAM_DURATION_HEADER, (deadline.at + GRACE.times(2) - now).as_millis().to_string());
+        }
         true
+    }
+
+    /// In `on_response`: whether this is the router's answer to its timeout, which a deadline sets.
+    pub fn router_timed_out(&self) -> bool {
+        self.response_details().is_some_and(|details| details == ROUTE_TIMEOUT_DETAILS)
+    }
+
+    /// Takes the blame off the upstream for running out of a time that was cut short.
+    pub(crate) fn excusing_short_deadline(&self, answer: Answer) -> Answer {
+        let Some(deadline) = answer.is_server_fault().then(|| self.deadline()).flatten() else { return answer };
+        // A service reports an expired deadline in its own way, as often as not with a 500.
+        let is_timeout = || {
+            matches!(answer, Answer::Http(504) | Answer::Grpc(GRPC_DEADLINE_EXCEEDED))
+                || (deadline.at - self.now()).as_millis() == 0
+                || self.router_timed_out()
+        };
+        if deadline.is_cut_short() && is_timeout() { Answer::Own(Reason::DeadlineExceeded) } else { answer }
     }
 }

@@ -1,6 +1,5 @@
 //! The one way in which Seawall answers a request, over HTTP and gRPC alike.
 
-use alloc::borrow::Cow;
 use alloc::collections::BTreeMap;
 use alloc::format;
 use alloc::rc::Rc;
@@ -110,30 +109,59 @@ impl Reply {
 
     /// Says whether the host took the reply.
     pub(crate) fn send(mut self, exchange: &mut Exchange<'_>) -> bool {
-        let wording = self.reason.wording();
-        let is_grpc = exchange.is_grpc();
-        self.headers.set(REASON_HEADER, wording.name);
-        if self.reason.is_refusal() {
-            self.discourage_retries(is_grpc);
-        }
-        let body = self.body.take();
-        let body = match &body {
-            // The host turns the body into grpc-message.
-            _ if is_grpc => Cow::Borrowed(wording.detail.as_bytes()),
-            Some(body) => Cow::Borrowed(&**body),
-            None if self.reason.is_refusal() => {
-                self.default_header("content-type", "application/problem+json");
-                Cow::Owned(self.problem_document().into_bytes())
-            }
-            None => Cow::Borrowed(&[][..]),
-        };
-        let (status, grpc_status) = (self.status, wording.grpc_status);
+        let body = self.finish(exchange.is_grpc());
+        let (status, grpc_status) = (self.status, self.reason.wording().grpc_status);
         let reply = LocalReply { status, grpc_status, details: &self.details, headers: &self.headers, body: &body };
         let was_sent = exchange.checked(exchange.host().send_reply(&reply)).is_some();
         if was_sent {
             exchange.mark_own_reply(self.reason);
         }
         was_sent
+    }
+
+    /// In `on_response`: turns a reply that the proxy made into this one. Unlike a new reply, it
+    /// still passes the proxy's earlier filters, such as CORS. Gives the body to put in place of
+    /// the old one.
+    pub fn write_over(mut self, exchange: &mut Exchange<'_>) -> Rc<[u8]> {
+        let is_grpc = exchange.is_grpc();
+        let body = self.finish(is_grpc);
+        if is_grpc {
+            exchange.set_response_header("grpc-status", self.reason.wording().grpc_status.to_string());
+            exchange.set_response_header("grpc-message", &body);
+        } else {
+            exchange.set_response_header(":status", self.status.to_string());
+            for name in ["content-encoding", "content-length", "content-type"] {
+                exchange.remove_response_header(name);
+            }
+            // A response that ended with its headers cannot be given a body.
+            if !exchange.response_has_ended() && !body.is_empty() {
+                exchange.set_response_header("content-length", body.len().to_string());
+            }
+        }
+        for (name, value) in self.headers.iter().filter(|(name, _)| !is_grpc || *name != b"content-type") {
+            exchange.set_response_header(str::from_utf8(name).unwrap_or_default(), value);
+        }
+        exchange.mark_own_reply(self.reason);
+        body
+    }
+
+    /// Adds the headers that go with the reason, and gives the body.
+    fn finish(&mut self, is_grpc: bool) -> Rc<[u8]> {
+        let wording = self.reason.wording();
+        self.headers.set(REASON_HEADER, wording.name);
+        if self.reason.is_refusal() {
+            self.discourage_retries(is_grpc);
+        }
+        match self.body.take() {
+            // The host turns the body into grpc-message.
+            _ if is_grpc => wording.detail.as_bytes().into(),
+            Some(body) => body,
+            None if self.reason.is_refusal() => {
+                self.default_header("content-type", "application/problem+json");
+                self.problem_document().as_bytes().into()
+            }
+            None => Rc::default(),
+        }
     }
 
     fn discourage_retries(&mut self, is_grpc: bool) {

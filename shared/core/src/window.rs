@@ -51,6 +51,11 @@ impl<const N: usize> Window<N> {
         totals
     }
 
+    /// Each tenth of the span, newest first, as of the last [`add`](Self::add).
+    pub fn buckets(&self) -> impl Iterator<Item = [u32; N]> {
+        self.buckets.iter().map(|bucket| bucket.map(U32::get))
+    }
+
     fn buckets_passed(&self, now: Instant, span: Duration) -> (usize, Duration) {
         let width = span.as_nanos().div_ceil(BUCKETS as u64);
         let age = now - Instant::from_nanos(self.newest_began.get());

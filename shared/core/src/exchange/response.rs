@@ -23,7 +23,8 @@ pub enum Answer {
     Grpc(u8),
     /// A gRPC response whose status will come in the trailers.
     GrpcPending,
-    /// Seawall in this proxy made the response, so it says nothing about the upstream.
+    /// Seawall in this proxy made the response, so it says nothing about the upstream. Nor does a
+    /// timeout under a deadline that [was cut short](crate::deadline::Deadline::is_cut_short).
     Own(Reason),
     /// A later hop is shedding load, which is neither a success nor a failure.
     Shed,
@@ -89,7 +90,7 @@ impl<'a> Exchange<'a> {
         Some(match self.response_header(REASON_HEADER).and_then(Reason::from_name) {
             Some(reason) if self.property(Property::Note(Note::Reason)).is_some() => Answer::Own(reason),
             Some(reason) if reason.is_shedding() => Answer::Shed,
-            _ => answer,
+            _ => self.excusing_short_deadline(answer),
         })
     }
 
@@ -100,7 +101,7 @@ impl<'a> Exchange<'a> {
 
     /// In `on_response_trailers`: the gRPC status, if there is one.
     pub fn answer_in_trailers(&self) -> Option<Answer> {
-        Some(grpc_answer(&self.response_trailer("grpc-status")?))
+        Some(self.excusing_short_deadline(grpc_answer(&self.response_trailer("grpc-status")?)))
     }
 
     /// In `on_response_body`: a copy of the chunk, which streams on.

@@ -78,7 +78,7 @@ impl Filter for Quota {
         for rule in self.0.applicable(exchange).into_iter().filter_map(|id| self.0.get(id)) {
             names.push(rule.name.as_str());
             if let Some(timeout) = rule.config.timeout {
-                exchange.set_deadline(Deadline { at: exchange.now() + timeout });
+                exchange.set_deadline(Deadline::new(exchange.now() + timeout, exchange.now(), timeout));
             }
             if let Some(reply) = rule.is_spent(exchange).then(|| rule.refusal.issue(exchange)).flatten() {
                 return Verdict::Reply(reply);
