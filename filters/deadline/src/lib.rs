@@ -1,4 +1,8 @@
-//! Gives each request a time budget, and keeps retries to a share of traffic.
+//! One slow service takes down the chain above it: every hop keeps working for callers that have
+//! left, and every hop's retries multiply those of the last.
+//!
+//! This filter gives each request a time budget that shrinks from hop to hop, and keeps retries to
+//! a share of first attempts.
 
 #![cfg_attr(not(test), no_std)]
 #![cfg_attr(test, allow(clippy::arithmetic_side_effects, clippy::disallowed_methods))]
@@ -6,37 +10,14 @@
 
 extern crate alloc;
 
-use alloc::vec::Vec;
+mod adaptive;
+mod caller;
+mod config;
+mod filter;
+mod retry_budget;
+#[cfg(test)]
+mod tests;
+mod timeout;
 
-use seawall_core::{ConfigError, Exchange, Filter, Hooks, Rule, Setup, Verdict};
-use serde::Deserialize;
-
-#[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Config {
-    pub rules: Vec<Rule<RuleConfig>>,
-}
-
-#[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct RuleConfig {}
-
-pub struct Deadlines;
-
-impl Filter for Deadlines {
-    const SECTION: &'static str = "deadline";
-    const HOOKS: Hooks = Hooks::NONE;
-
-    type Config = Config;
-    type Stream = ();
-
-    fn new(config: Config, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
-        setup.rules(config.rules, |_, _| Ok(())).map(|_| Self)
-    }
-
-    fn on_request(&mut self, _: &mut (), _: &mut Exchange<'_>) -> Verdict {
-        Verdict::Continue
-    }
-}
+pub use config::{AdaptiveConfig, Config, RetryBudgetConfig, RuleConfig};
+pub use filter::Deadlines;
