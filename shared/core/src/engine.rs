@@ -15,7 +15,7 @@ pub(crate) use stage::{Running, Stage};
 use self::timers::{Timer, Timers};
 use crate::env::Plugin;
 use crate::exchange::Facts;
-use crate::{Direction, Env, Exchange, Reason, Reply, StreamId, Verdict};
+use crate::{Direction, Env, Exchange, Instant, Reason, Reply, StreamId, Verdict};
 
 /// What the host should do with the part of the stream that it just showed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +56,7 @@ pub struct Engine {
     timers: Timers,
     /// Whether a message to this worker is on its way, to look at the woken streams.
     is_nudged: bool,
+    has_started: bool,
 }
 
 impl Engine {
@@ -77,7 +78,12 @@ impl Engine {
 
     /// For a request's body and trailers. A host that shows them while the headers are held would
     /// take `Continue` as leave to send the whole request on.
-    pub fn on_request_data(&self, id: StreamId) -> Flow {
+    pub fn on_request_data(&mut self, id: StreamId, has_ended: bool) -> Flow {
+        if has_ended {
+            self.begin_callback();
+            let now = self.with_env(|env| env.now());
+            self.edit_stream(id, |stream| stream.facts.request_ended_at = Some(now));
+        }
         match self.phase(id) {
             Phase::Held { .. } | Phase::Replied => Flow::Pause,
             _ => Flow::Continue,
@@ -153,6 +159,7 @@ impl Engine {
             Verdict::Hold { until } => {
                 let deadline = self.call(id, stage, |_, exchange| exchange.deadline()).flatten();
                 self.timers.set(id, Timer::Hold, deadline.map_or(until, |deadline| deadline.at.min(until)));
+                self.call(id, stage, |_, exchange| exchange.note_held_until(Instant::MAX));
                 self.set_phase(id, Phase::Held { by: stage });
                 true
             }

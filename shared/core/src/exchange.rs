@@ -39,6 +39,8 @@ pub(crate) struct Facts {
     pub deadline: Fetched<Deadline>,
     pub own_reply: Option<Reason>,
     pub request_has_body: bool,
+    pub request_ended_at: Option<Instant>,
+    held_until: Option<Instant>,
     /// Envoy no longer shows a request's headers once it has gone on.
     pub request_has_left: bool,
     /// Likewise, it shows a response's headers only during their callback.

@@ -41,10 +41,12 @@ pub struct Hooks(u8);
 
 impl Hooks {
     pub const NONE: Self = Self(0);
-    pub const HOLD: Self = Self(1);
+    pub const HOLD: Self = Self(1).and(Self::REQUEST_END);
     pub const RESPONSE: Self = Self(2);
     pub const RESPONSE_BODY: Self = Self(4);
     pub const RESPONSE_TRAILERS: Self = Self(8);
+    /// For [`Exchange::request_ended_at`]. It costs nothing on a request without a body.
+    pub const REQUEST_END: Self = Self(16);
 
     #[must_use]
     pub const fn and(self, other: Self) -> Self {
@@ -81,6 +83,10 @@ pub trait Filter: Sized + 'static {
 
     /// Checks the configuration. This also runs in a VM that never serves, so it changes nothing.
     fn new(config: Self::Config, setup: &mut Setup<'_>) -> Result<Self, ConfigError>;
+
+    /// Runs once on each worker, just after the configuration is accepted, if the module has shared
+    /// state. A request may come first, and `env` has no direction.
+    fn on_start(&mut self, env: &Env<'_>) {}
 
     fn on_request(&mut self, stream: &mut Self::Stream, exchange: &mut Exchange<'_>) -> Verdict;
 

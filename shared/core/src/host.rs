@@ -53,6 +53,7 @@ pub enum Property {
 pub enum Note {
     Lane,
     Deadline,
+    HeldUntil,
     Reason,
 }
 

@@ -143,6 +143,11 @@ impl<'a> Setup<'a> {
         SharedCell::new(self.region(layout))
     }
 
+    /// Like [`Setup::cell`], but common to both directions, as a rule's metrics are.
+    pub fn common_cell<T: Codec>(&mut self, layout: &str) -> SharedCell<T> {
+        SharedCell::new(self.claim_region(&self.full_name(), layout, false))
+    }
+
     /// A record for each key. `max_keys` is the value of the rule's field of that name.
     pub fn table<R: Record>(&mut self, layout: &str, max_keys: u32) -> Result<Table<R>, ConfigError> {
         ensure((1..=MOST_KEYS).contains(&max_keys), "max_keys", format_args!("out of range; use 1 to {MOST_KEYS}"))?;

@@ -17,6 +17,12 @@ impl StatusSet {
         Self(alloc::vec![StatusRange(first, last)])
     }
 
+    #[must_use]
+    pub fn and(mut self, more: Self) -> Self {
+        self.0.extend(more.0);
+        self
+    }
+
     pub fn contains(&self, status: u16) -> bool {
         self.0.iter().any(|StatusRange(first, last)| (*first..=*last).contains(&status))
     }

@@ -24,6 +24,7 @@ impl<const N: usize> Default for Window<N> {
 }
 
 impl<const N: usize> Window<N> {
+    /// Counts that are reported late go in the bucket of their own time, if that is still there.
     pub fn add(&mut self, now: Instant, span: Duration, amounts: [u32; N]) {
         let (passed, width) = self.buckets_passed(now, span);
         if passed > 0 {
@@ -34,8 +35,9 @@ impl<const N: usize> Window<N> {
             let began = Instant::from_nanos(old.newest_began.get()) + width.times(passed as u64);
             self.newest_began = if passed < BUCKETS { began } else { now }.as_nanos().into();
         }
-        let [newest, ..] = &mut self.buckets;
-        for (count, amount) in newest.iter_mut().zip(amounts) {
+        let lateness = Instant::from_nanos(self.newest_began.get()) - now;
+        let back = lateness.as_nanos().div_ceil(width.as_nanos().max(1)).min(BUCKETS as u64) as usize;
+        for (count, amount) in self.buckets.get_mut(back).into_iter().flatten().zip(amounts) {
             count.set(count.get().saturating_add(amount));
         }
     }

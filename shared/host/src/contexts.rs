@@ -105,12 +105,12 @@ impl HttpContext for Stream {
         action(flow)
     }
 
-    fn on_http_request_body(&mut self, _length: usize, _has_ended: bool) -> Action {
-        action(self.with(|engine, id| engine.on_request_data(id)))
+    fn on_http_request_body(&mut self, _length: usize, has_ended: bool) -> Action {
+        action(self.with(|engine, id| engine.on_request_data(id, has_ended)))
     }
 
     fn on_http_request_trailers(&mut self, _count: usize) -> Action {
-        action(self.with(|engine, id| engine.on_request_data(id)))
+        action(self.with(|engine, id| engine.on_request_data(id, true)))
     }
 
     fn on_http_response_headers(&mut self, _count: usize, has_ended: bool) -> Action {

@@ -17,7 +17,7 @@ pub use seawall_core::{Hooks, Kind};
 const ALWAYS: &str = "context_create configure tick queue_ready request_headers delete ";
 
 const BY_HOOK: [(Hooks, &str); 4] = [
-    (Hooks::HOLD, "request_body request_trailers "),
+    (Hooks::REQUEST_END, "request_body request_trailers "),
     (Hooks::RESPONSE, "response_headers "),
     (Hooks::RESPONSE_BODY, "response_body "),
     (Hooks::RESPONSE_TRAILERS, "response_trailers "),

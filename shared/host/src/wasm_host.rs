@@ -44,6 +44,7 @@ fn property_path(property: Property) -> &'static str {
         Property::ResponseDetails => "response\0code_details",
         Property::Note(Note::Lane) => "seawall_lane",
         Property::Note(Note::Deadline) => "seawall_deadline",
+        Property::Note(Note::HeldUntil) => "seawall_held_until",
         Property::Note(Note::Reason) => "seawall_reason",
     }
 }

@@ -18,7 +18,7 @@ pub struct Call {
 
 impl Call {
     pub(crate) fn begin(proxy: &Proxy, worker: usize, mut request: Request) -> Self {
-        let has_body = request.has_body;
+        let (has_body, is_unfinished) = (request.has_body, request.is_unfinished);
         let context = {
             let mut world = proxy.0.borrow_mut();
             request.properties.entry(Property::RequestTime).or_insert(world.unix_time.as_nanos().to_le_bytes().into());
@@ -52,7 +52,16 @@ impl Call {
             );
         }
         proxy.settle();
-        Self { proxy: proxy.clone(), context }
+        let call = Self { proxy: proxy.clone(), context };
+        if has_body && !is_unfinished {
+            call.end_request();
+        }
+        call
+    }
+
+    /// The last of the request's body arrives.
+    pub fn end_request(&self) {
+        self.act(|steps| _ = steps.callback(Hooks::REQUEST_END, |engine, id| engine.on_request_data(id, true)));
     }
 
     /// Unique among one proxy's calls.

@@ -9,13 +9,15 @@ pub struct Request {
     pub headers: Headers,
     pub properties: BTreeMap<Property, Vec<u8>>,
     pub has_body: bool,
+    /// Whether the body goes on until [`Call::end_request`](crate::Call::end_request).
+    pub is_unfinished: bool,
 }
 
 impl Request {
     /// To example.com, from 192.0.2.1, routed to the cluster `service`.
     pub fn new(method: &str, target: &str) -> Self {
         let headers = Headers::from_iter([(":authority", "example.com"), (":method", method), (":path", target)]);
-        Self { headers, properties: BTreeMap::new(), has_body: false }
+        Self { headers, properties: BTreeMap::new(), has_body: false, is_unfinished: false }
             .from("192.0.2.1:40000")
             .property(Property::Cluster, "service")
     }

@@ -69,6 +69,7 @@ impl Engine {
             free_slots: Vec::new(),
             timers: Timers::default(),
             is_nudged: false,
+            has_started: false,
         };
         // Only a VM that will serve lives to see a tick, so that is when it joins the shared state.
         if engine.plugin.space.is_needed() {

@@ -8,6 +8,7 @@ use crate::{Env, Exchange, Filter, Reply, Verdict, Wakeup};
 /// [`Filter`], with the per-stream state kept inside.
 pub(crate) trait Stage {
     fn section(&self) -> u64;
+    fn on_start(&mut self, env: &Env<'_>);
     fn on_request(&mut self, exchange: &mut Exchange<'_>) -> Verdict;
     fn on_resume(&mut self, exchange: &mut Exchange<'_>, why: Wakeup) -> Verdict;
     fn on_refusal(&mut self, exchange: &mut Exchange<'_>, refusal: &mut Reply);
@@ -42,6 +43,10 @@ impl<F: Filter> Running<F> {
 impl<F: Filter> Stage for Running<F> {
     fn section(&self) -> u64 {
         self.section
+    }
+
+    fn on_start(&mut self, env: &Env<'_>) {
+        self.filter.on_start(env);
     }
 
     fn on_request(&mut self, exchange: &mut Exchange<'_>) -> Verdict {

@@ -21,6 +21,12 @@ impl Engine {
     pub fn on_tick(&mut self) {
         self.begin_callback();
         self.with_env(|env| self.plugin.space.join_early(env));
+        if !core::mem::replace(&mut self.has_started, true) {
+            let direction = OnceCell::from(Direction::Unspecified);
+            for stage in &mut self.stages {
+                stage.on_start(&Env { plugin: &self.plugin, direction: &direction, section: stage.section() });
+            }
+        }
         self.timers.next_tick = None;
         self.serve_streams();
         // An idle filter uses no CPU.
@@ -92,6 +98,7 @@ impl Engine {
         {
             return;
         }
+        self.call(id, by, |_, exchange| exchange.note_held_until(exchange.now()));
         if self.run_request(id, by.saturating_add(1)) == Flow::Continue {
             self.with_env(|env| env.checked(env.host().resume_request()));
         }

@@ -6,7 +6,7 @@ use super::header_cache::Source;
 use super::{Address, Exchange};
 use crate::host::{HeaderMap, Note, Property};
 use crate::path::{normalise, query_value, split_once, split_target};
-use crate::{Attribute, Direction, Headers, UnixTime, Value};
+use crate::{Attribute, Direction, Headers, Instant, UnixTime, Value};
 
 impl<'a> Exchange<'a> {
     fn request_source(&self) -> Source<'a> {
@@ -91,6 +91,25 @@ impl<'a> Exchange<'a> {
     /// False if the request ended with its headers.
     pub fn has_body(&self) -> bool {
         self.facts.request_has_body
+    }
+
+    /// When the last of the request's body came: `None` until then, and [`Instant::ZERO`] if it has
+    /// no body. Needs [`Hooks::REQUEST_END`](crate::Hooks::REQUEST_END).
+    pub fn request_ended_at(&self) -> Option<Instant> {
+        if self.has_body() { self.facts.request_ended_at } else { Some(Instant::ZERO) }
+    }
+
+    /// When a filter in any Seawall module last let the request go: [`Instant::ZERO`] if none held
+    /// it, and [`Instant::MAX`] if it has not been let go.
+    pub fn held_until(&self) -> Instant {
+        let noted = self.number(Property::Note(Note::HeldUntil));
+        noted.map_or(Instant::ZERO, Instant::from_nanos)
+    }
+
+    pub(crate) fn note_held_until(&mut self, until: Instant) {
+        if self.facts.held_until.replace(until) != Some(until) {
+            self.checked(self.host().set_note(Note::HeldUntil, &until.as_nanos().to_le_bytes()));
+        }
     }
 
     /// When the proxy began to receive the request.
