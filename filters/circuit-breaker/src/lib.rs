@@ -1,4 +1,6 @@
-//! Stops calling an upstream that is failing, and finds out when it is back.
+//! When a dependency hangs, every caller waits out its timeout, their threads and connections fill,
+//! and the outage climbs the call graph while retries keep the dependency from getting up. A
+//! breaker stops calling it, answers at once, and sends a few probes to find out when it is back.
 
 #![cfg_attr(not(test), no_std)]
 #![cfg_attr(test, allow(clippy::arithmetic_side_effects, clippy::disallowed_methods))]
@@ -6,37 +8,19 @@
 
 extern crate alloc;
 
-use alloc::vec::Vec;
+mod batch;
+mod blame;
+mod breaker;
+mod census;
+mod circuit;
+mod config;
+mod filter;
+mod history;
+mod policy;
+#[cfg(test)]
+mod tests;
+mod throttle;
+mod timing;
 
-use seawall_core::{ConfigError, Exchange, Filter, Hooks, Rule, Setup, Verdict};
-use serde::Deserialize;
-
-#[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Config {
-    pub rules: Vec<Rule<RuleConfig>>,
-}
-
-#[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct RuleConfig {}
-
-pub struct CircuitBreaker;
-
-impl Filter for CircuitBreaker {
-    const SECTION: &'static str = "circuit_breaker";
-    const HOOKS: Hooks = Hooks::NONE;
-
-    type Config = Config;
-    type Stream = ();
-
-    fn new(config: Config, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
-        setup.rules(config.rules, |_, _| Ok(())).map(|_| Self)
-    }
-
-    fn on_request(&mut self, _: &mut (), _: &mut Exchange<'_>) -> Verdict {
-        Verdict::Continue
-    }
-}
+pub use config::{Config, FailOver, Failures, Force, RuleConfig, Scope, Throttle};
+pub use filter::CircuitBreaker;
