@@ -4,6 +4,7 @@ mod condition;
 mod ip_set;
 mod parse;
 mod pattern;
+mod range;
 
 use alloc::vec;
 use alloc::vec::Vec;

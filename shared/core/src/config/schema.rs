@@ -54,6 +54,8 @@ schema!(Condition, |generator| {
                 "prefix": { "type": ["string", "integer", "array"] },
                 "glob": { "type": ["string", "array"] },
                 "regex": { "type": ["string", "array"] },
+                "number": ranges(),
+                "version": ranges(),
                 "present": { "type": "boolean" },
                 "not": generator.subschema_for::<Condition>()
             },
@@ -62,6 +64,17 @@ schema!(Condition, |generator| {
         }
     ]
 });
+
+fn ranges() -> Schema {
+    let end = json_schema!({ "type": ["number", "string"] });
+    let range = json_schema!({
+        "type": "object",
+        "properties": { "min": end, "above": end, "max": end, "below": end },
+        "minProperties": 1,
+        "additionalProperties": false
+    });
+    json_schema!({ "anyOf": [range, { "type": "array", "items": range }] })
+}
 
 schema!(Match, |generator| {
     "anyOf": [conditions(generator), { "type": "array", "items": conditions(generator), "minItems": 1 }]

@@ -5,6 +5,7 @@ use hashbrown::HashSet;
 
 use super::IpSet;
 use super::pattern::Pattern;
+use super::range::Range;
 use crate::{Value, path};
 
 /// A list longer than this is not copied into the rule index.
@@ -19,6 +20,7 @@ pub enum Condition {
     /// Prefixes that end on a segment boundary, kept without a trailing slash.
     UnderPath(Vec<Box<[u8]>>),
     Pattern(Vec<Pattern>),
+    InRanges(Vec<Range>),
     Present(bool),
     Not(Box<Condition>),
     All(Vec<Condition>),
@@ -38,6 +40,7 @@ impl Condition {
                 value.any(|text| prefixes.iter().any(|p| path::is_under(text, p)))
             }
             (Self::Pattern(patterns), Some(value)) => value.any(|text| patterns.iter().any(|p| p.matches(text))),
+            (Self::InRanges(ranges), Some(value)) => value.any(|text| ranges.iter().any(|r| r.contains(text))),
         }
     }
 

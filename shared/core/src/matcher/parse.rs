@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Unexpected, Visitor};
 
 use super::pattern::Pattern;
+use super::range::{Ranges, Scale};
 use super::{Condition, Conditions, IpSet, Match};
 use crate::headers::is_token;
 use crate::{Attribute, path};
@@ -59,6 +60,8 @@ enum Operator {
     Prefix,
     Glob,
     Regex,
+    Number,
+    Version,
     Present,
     Not,
 }
@@ -90,6 +93,8 @@ impl ConditionOn<'_> {
             Operator::Prefix => Condition::Prefix(texts(map, |text| as_requests_spell(attribute, text))?),
             Operator::Glob => Condition::Pattern(texts(map, |text| Pattern::glob(attribute, text))?),
             Operator::Regex => Condition::Pattern(texts(map, |text| Pattern::regex(attribute, text))?),
+            Operator::Number => Condition::InRanges(map.next_value_seed(Ranges(Scale::Number))?),
+            Operator::Version => Condition::InRanges(map.next_value_seed(Ranges(Scale::Version))?),
         })
     }
 }
@@ -106,7 +111,7 @@ impl<'de> Visitor<'de> for ConditionOn<'_> {
     type Value = Condition;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("text, a list, or a map with prefix, glob, regex, present or not")
+        out.write_str("text, a list, or a map with prefix, glob, regex, number, version, present or not")
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Condition, E> {

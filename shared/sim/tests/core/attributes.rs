@@ -192,3 +192,57 @@ fn each_fact_is_fetched_once_and_many_headers_in_one_call() {
     assert!(passes(&proxy, get("/")));
     assert_eq!(proxy.take_hostcalls(), BTreeMap::from([("headers", 1), ("property", 1), ("set_header", 1)]));
 }
+
+fn with_value(value: &str) -> Request {
+    get("/").header("x-value", value)
+}
+
+#[test]
+fn number_ranges() {
+    let number = |ranges: Value| json!({ "header.x-value": { "number": ranges } });
+    check(
+        number(json!({ "min": 90, "max": "1000" })),
+        ["90", "0090", "200", "999.5", "1000.00"].map(with_value),
+        ["89.99", "1000.01", "9", "10000", "-200", "", "2e2", "200.", "200x", "1.2.3"].map(with_value),
+    );
+    check(
+        number(json!([{ "above": -2.5, "below": 0 }, { "min": "18446744073709551617" }])),
+        ["-2.49", "-0.1", "18446744073709551617", "99999999999999999999999"].map(with_value),
+        ["-2.5", "-3", "-0", "0", "18446744073709551616"].map(with_value).into_iter().chain([get("/")]),
+    );
+}
+
+#[test]
+fn version_ranges() {
+    let version = |ranges: Value| json!({ "header.x-value": { "version": ranges } });
+    check(
+        version(json!({ "min": "2.10", "below": 3 })),
+        ["2.10", "v2.10.0", "2.10.0.1", "2.100", "2.10+build-7", "3.0.0-rc.1"].map(with_value),
+        ["2.9", "2.1", "2.10-rc.1", "3", "3.0.0", "10", "2.x", "2..11", ""].map(with_value),
+    );
+    // The order that the Semantic Versioning specification gives as its example.
+    let order = ["-alpha", "-alpha.1", "-alpha.beta", "-beta", "-beta.2", "-beta.11", "-rc.1", ""];
+    let order = order.map(|label| format!("1.0.0{label}"));
+    for (index, end) in order.iter().enumerate() {
+        let requests = || order.iter().map(|text| with_value(text));
+        check(version(json!({ "max": end })), requests().take(index + 1), requests().skip(index + 1));
+    }
+}
+
+#[test]
+fn a_bad_range_is_rejected_with_its_mend() {
+    for (condition, expected) in [
+        (json!({ "number": {} }), "number: an empty range; give"),
+        (json!({ "number": 5 }), "number = 5: expected a range such as"),
+        (json!({ "number": { "min": 5, "below": 5 } }), "nothing lies in this range"),
+        (json!({ "number": [{ "min": 1 }, { "min": 1, "above": 2 }] }), "number[1]: both `min` and `above`; keep one"),
+        (json!({ "number": { "max": "ten" } }), "`max` is not a number"),
+        (json!({ "version": { "min": 2.1 } }), "`min` loses digits as a bare number; quote it"),
+        (json!({ "version": { "min": "2.x" } }), "`min` is not a version"),
+        (json!({ "version": { "mim": "2" } }), "did you mean `min`?"),
+    ] {
+        let rules = json!([{ "name": "it", "match": { "header.x-value": condition } }]);
+        let error = Proxy::rejection(FILTERS, quotas(rules));
+        assert!(error.contains(expected), "{error}");
+    }
+}
