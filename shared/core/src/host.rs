@@ -44,6 +44,8 @@ pub enum Property {
     /// An integer: Envoy's bit set.
     ResponseFlags,
     ResponseDetails,
+    /// Absent until the proxy has chosen a host for the request.
+    UpstreamAddress,
     Note(Note),
 }
 

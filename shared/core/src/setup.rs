@@ -7,7 +7,7 @@ use core::fmt::Write;
 
 use hashbrown::HashSet;
 
-use crate::config::{Node, Settings, ensure};
+use crate::config::{Node, Settings, Step, ensure};
 use crate::host::MetricKind;
 use crate::metrics::{Declared, name_part};
 use crate::pressure::Pressure;
@@ -39,12 +39,13 @@ pub struct Setup<'a> {
     settings: &'a Settings,
     section: &'static str,
     rule: &'a str,
+    rule_index: Option<usize>,
     mode: Mode,
 }
 
 impl<'a> Setup<'a> {
     pub(crate) fn new(plan: &'a mut Plan, document: &'a Node, settings: &'a Settings, section: &'static str) -> Self {
-        Self { plan, document, settings, section, rule: "_", mode: Mode::Enforce }
+        Self { plan, document, settings, section, rule: "_", rule_index: None, mode: Mode::Enforce }
     }
 
     pub fn settings(&self) -> &Settings {
@@ -66,6 +67,12 @@ impl<'a> Setup<'a> {
         tag(&self.rule)
     }
 
+    /// Changes with any edit to this rule. Put it in a `layout` for state that an edit should clear.
+    pub fn rule_fingerprint(&self) -> u64 {
+        let rules = self.document.field(self.section).and_then(|fields| fields.field("rules"));
+        rules.and_then(|rules| rules.child(&Step::Item(self.rule_index?))).map_or(0, Node::fingerprint)
+    }
+
     pub fn mode(&self) -> Mode {
         self.mode
     }
@@ -81,7 +88,7 @@ impl<'a> Setup<'a> {
         let mut names = HashSet::new();
         let mut rules = Vec::with_capacity(configured.len());
         for (index, Rule { name, mode, matcher, body, .. }) in configured.into_iter().enumerate() {
-            let mut setup = Setup { plan: self.plan, rule: &name, mode, ..*self };
+            let mut setup = Setup { plan: self.plan, rule: &name, rule_index: Some(index), mode, ..*self };
             let body = check_name(&name, &mut names).and_then(|()| build(body, &mut setup));
             let body = body.map_err(|error| error.at_item(index).at("rules"))?;
             rules.push(Rule { id: RuleId(index), name, mode, matcher, body });

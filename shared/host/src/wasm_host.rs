@@ -42,6 +42,7 @@ fn property_path(property: Property) -> &'static str {
         Property::RequestTime => "request\0time",
         Property::ResponseFlags => "response\0flags",
         Property::ResponseDetails => "response\0code_details",
+        Property::UpstreamAddress => "upstream\0address",
         Property::Note(Note::Lane) => "seawall_lane",
         Property::Note(Note::Deadline) => "seawall_deadline",
         Property::Note(Note::HeldUntil) => "seawall_held_until",

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::rc::Rc;
 
 use seawall_core::engine::Engine;
+use seawall_core::host::Property;
 use seawall_core::{Duration, Instant, Kind, StreamId, UnixTime};
 
 use crate::{Action, Request, Response};
@@ -129,6 +130,7 @@ impl World {
             "a request was sent on twice, or after a reply"
         );
         (stream.place, stream.left_at) = (Place::Upstream, Some(now));
+        stream.request.properties.insert(Property::UpstreamAddress, "192.0.2.200:80".into());
     }
 
     pub fn move_clocks_to(&mut self, now: Instant) {

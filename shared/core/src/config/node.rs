@@ -8,6 +8,7 @@ use prost_types::value::Kind;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::{ConfigError, Step};
+use crate::state::tag;
 
 /// Up to here a double holds every whole number.
 const LARGEST_EXACT_DOUBLE: f64 = 9_007_199_254_740_991.0;
@@ -59,6 +60,17 @@ impl Node {
             (Self::List(items), Step::Item(index)) => items.get(*index),
             (_, Step::Field(name)) => self.field(name),
             _ => None,
+        }
+    }
+
+    /// Equal for nodes that say the same, in whatever order their maps came.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        match self {
+            Self::List(items) => items.iter().fold(0, |before, item| tag(&(before, item.fingerprint()))),
+            Self::Map(fields) => {
+                fields.iter().fold(1, |sum, (name, value)| sum.wrapping_add(tag(&(name, value.fingerprint()))))
+            }
+            scalar => tag(&scalar.quote()),
         }
     }
 

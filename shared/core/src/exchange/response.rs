@@ -15,6 +15,9 @@ pub const GRPC_SERVER_FAULTS: [u8; 6] = [2, 4, 12, 13, 14, 15];
 /// Envoy's DC and DR response flags: the caller closed the connection or reset the stream.
 const CALLER_LEFT: u64 = 0x4000 | 0x1000_0000;
 
+/// Envoy's UH and UO response flags: the cluster had no healthy host, or no room.
+const NO_HOST_TO_TRY: u64 = 0x2 | 0x80;
+
 /// What a response says about the upstream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
@@ -128,6 +131,12 @@ impl<'a> Exchange<'a> {
     /// Envoy's `%RESPONSE_CODE_DETAILS%`: `via_upstream` unless the proxy made the response.
     pub fn response_details(&self) -> Option<Vec<u8>> {
         self.property(Property::ResponseDetails)
+    }
+
+    /// Whether the request got past every filter to the router. It tells a reply that stands in for
+    /// the upstream's from one that was made without asking, in whichever module.
+    pub fn was_routed(&self) -> bool {
+        self.property(Property::UpstreamAddress).is_some() || self.response_flags() & NO_HOST_TO_TRY != 0
     }
 
     /// In `on_done`.
