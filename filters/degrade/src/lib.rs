@@ -1,4 +1,6 @@
-//! Answers with the last good response, or a fallback, when the upstream cannot.
+//! A dependency dies, and every page that needs it dies too, although it gave a good answer to the
+//! same request a second ago. This filter keeps those answers, and gives the last one, or a fixed
+//! fallback, when the upstream cannot answer or should be spared.
 
 #![cfg_attr(not(test), no_std)]
 #![cfg_attr(test, allow(clippy::arithmetic_side_effects, clippy::disallowed_methods))]
@@ -6,37 +8,22 @@
 
 extern crate alloc;
 
-use alloc::vec::Vec;
+mod attempt;
+mod audience;
+mod cache_control;
+mod cause;
+mod config;
+mod copies;
+mod filter;
+mod flights;
+mod freshness;
+mod http_date;
+mod plan;
+mod recording;
+mod storable;
+mod store;
+mod variant;
 
-use seawall_core::{ConfigError, Exchange, Filter, Hooks, Rule, Setup, Verdict};
-use serde::Deserialize;
-
-#[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct Config {
-    pub rules: Vec<Rule<RuleConfig>>,
-}
-
-#[derive(Debug, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct RuleConfig {}
-
-pub struct Degrade;
-
-impl Filter for Degrade {
-    const SECTION: &'static str = "degrade";
-    const HOOKS: Hooks = Hooks::NONE;
-
-    type Config = Config;
-    type Stream = ();
-
-    fn new(config: Config, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
-        setup.rules(config.rules, |_, _| Ok(())).map(|_| Self)
-    }
-
-    fn on_request(&mut self, _: &mut (), _: &mut Exchange<'_>) -> Verdict {
-        Verdict::Continue
-    }
-}
+pub use audience::Audience;
+pub use config::{Config, RuleConfig, Trigger};
+pub use filter::Degrade;

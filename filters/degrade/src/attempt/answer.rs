@@ -1,0 +1,62 @@
+//! Makes the reply: a stored copy, or else the fallback.
+
+use alloc::format;
+use alloc::rc::Rc;
+use alloc::string::ToString;
+
+use seawall_core::{Exchange, Headers, Reply};
+
+use super::Attempt;
+use crate::cache_control::items;
+use crate::cause::Cause;
+use crate::copies::Found;
+use crate::plan::Plan;
+
+impl Attempt {
+    /// Settles the attempt if there is something to answer with, though a shadow rule gives no reply.
+    pub(super) fn stand_in(&mut self, rule: &Plan, exchange: &Exchange<'_>, cause: Cause) -> Option<Reply> {
+        let usable = rule.copies.as_ref().zip(self.resource.as_ref().ok()).and_then(|(copies, resource)| {
+            copies
+                .find(exchange, resource)
+                .filter(|found| exchange.now() < found.freshness.usable_until(&copies.limits))
+        });
+        if let Some(found) = usable {
+            return self.serve(rule, exchange, found, cause);
+        }
+        let fallback = rule.fallback.as_ref()?;
+        self.is_settled = true;
+        rule.count_answer(exchange, cause);
+        let mut reply = fallback.issue(exchange)?;
+        // A cache further out would go on serving it after the outage.
+        if reply.headers.get("cache-control").is_none() {
+            reply.headers.push("cache-control", "no-store");
+        }
+        Some(reply)
+    }
+
+    pub(super) fn serve(&mut self, rule: &Plan, exchange: &Exchange<'_>, found: Found, cause: Cause) -> Option<Reply> {
+        self.is_settled = true;
+        rule.count_answer(exchange, cause);
+        let (now, stale_at) = (exchange.now(), found.freshness.stale_at(&rule.copies.as_ref()?.limits));
+        let mut reply = found.response.into_reply(rule.stale.issue(exchange)?);
+        reply.headers.push("age", found.freshness.age(now).as_secs().to_string());
+        // RFC 9211. A negative ttl says how stale the copy is.
+        let ttl = ((stale_at - now).as_secs() as i64).saturating_sub((now - stale_at).as_secs_ceil() as i64);
+        let went_upstream = matches!(cause, Cause::Status | Cause::Reset | Cause::Timeout | Cause::Slow);
+        let source = if went_upstream { "fwd=stale" } else { "hit" };
+        reply.headers.push("cache-status", format!("seawall; {source}; ttl={ttl}; detail={}", cause.name()));
+        if reply.status == 200 && caller_has_it(exchange.headers(), &reply.headers) {
+            (reply.status, reply.body) = (304, Some(Rc::default()));
+        }
+        Some(reply)
+    }
+}
+
+/// If-None-Match, by weak comparison (RFC 9111, 4.3.2).
+fn caller_has_it(request: &Headers, copy: &Headers) -> bool {
+    fn opaque(tag: &[u8]) -> &[u8] {
+        tag.strip_prefix(b"W/").unwrap_or(tag)
+    }
+    let mut known = request.get_all("if-none-match").flat_map(items);
+    copy.get("etag").is_some_and(|tag| known.any(|other| opaque(other) == opaque(tag)))
+}

@@ -1,0 +1,227 @@
+//! One rule's stored responses.
+//!
+//! A resource is a URL as one lane and audience see it. Its record says which variants to look for
+//! in the store, and since when a copy is valid. If the record is lost, so are the copies, so an
+//! invalidation can never be forgotten.
+
+mod naming;
+mod shapes;
+
+use alloc::format;
+use alloc::vec::Vec;
+
+use seawall_core::{Change, ConfigError, Duration, Env, Exchange, Instant, Setup, StateError, Table, Worth};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+pub use self::naming::Naming;
+use self::shapes::{Shape, VaryNames};
+use crate::Audience;
+use crate::cache_control::CacheControl;
+use crate::freshness::{Freshness, Limits};
+use crate::recording::{Recorded, Recorder, Recording};
+use crate::storable::{self, NotStored};
+use crate::store::{Dates, Heat, Store};
+use crate::variant::Selector;
+
+/// How long a record without copies lasts: enough to outlive the requests that were in flight.
+const LINGER: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Resource {
+    /// A response to a request that began before this is void.
+    valid_from: Instant,
+    expires_at: Instant,
+    heat: Heat,
+    /// The latest first.
+    shapes: [Shape; 4],
+}
+
+impl Resource {
+    fn new(valid_from: Instant, now: Instant) -> Self {
+        Self { valid_from, expires_at: now + LINGER, ..Self::default() }
+    }
+
+    fn worth(&self, now: Instant) -> Worth {
+        self.heat.worth(self.expires_at, now)
+    }
+
+    fn add_shape(&mut self, shape: Shape) {
+        if !self.shapes.contains(&shape) {
+            let [first, second, third, _] = self.shapes;
+            self.shapes = [shape, first, second, third];
+        }
+    }
+}
+
+/// A stored response that suits the request.
+pub struct Found {
+    pub freshness: Freshness,
+    pub response: Recorded,
+}
+
+/// A response on its way into the store.
+pub struct Draft {
+    pub recording: Recording,
+    key: Vec<u8>,
+    shape: Shape,
+    freshness: Freshness,
+    asked_at: Instant,
+}
+
+pub struct Sizes {
+    pub max_body: usize,
+    pub max_storage: u64,
+    pub max_keys: u32,
+}
+
+/// See the [module](self).
+pub struct Copies {
+    pub naming: Naming,
+    pub limits: Limits,
+    refresh_every: Duration,
+    max_body: usize,
+    resources: Table<Resource>,
+    vary_names: VaryNames,
+    pub store: Store,
+}
+
+impl Copies {
+    pub fn new(
+        setup: &mut Setup<'_>,
+        naming: Naming,
+        limits: Limits,
+        refresh_every: Duration,
+        sizes: &Sizes,
+    ) -> Result<Self, ConfigError> {
+        let layout = naming.layout(setup.settings());
+        Ok(Self {
+            naming,
+            limits,
+            refresh_every,
+            max_body: sizes.max_body,
+            resources: setup.table(&format!("resources.1/{layout}"), sizes.max_keys)?,
+            vary_names: VaryNames::new(setup),
+            store: Store::new(setup, &layout, sizes.max_keys, sizes.max_storage)?,
+        })
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.naming.audience == Audience::Everyone
+    }
+
+    /// The latest copy that the request selects and can decode. It may be too old to use.
+    pub fn find(&self, request: &Exchange<'_>, resource: &[u8]) -> Option<Found> {
+        let record =
+            self.edit(request, resource, |record, now| record.map(|old| Resource { heat: old.heat.used(now), ..old }));
+        let (record, headers) = (record.ok()??, request.headers());
+        let selectors = record.shapes.into_iter().filter_map(|shape| self.vary_names.unpack(request, shape));
+        let latest = selectors
+            .filter(|selector| selector.coding.is_accepted_by(headers))
+            .filter_map(|selector| self.store.get(request, &selector.key(resource, headers)))
+            .filter(|value| value.version >= record.valid_from)
+            .max_by_key(|value| value.version)?;
+        let (freshness, recorded) = Freshness::read_from_prefix(latest.bytes()).ok()?;
+        Some(Found { freshness, response: Recorded::decode(recorded)? })
+    }
+
+    /// In `on_response` to a GET: begins a copy, or gives `None` if the stored one is recent.
+    pub fn begin(
+        &self,
+        exchange: &Exchange<'_>,
+        resource: &[u8],
+        asked_at: Instant,
+        recorder: &Recorder,
+    ) -> Result<Option<Draft>, NotStored> {
+        let (request, response) = (exchange.headers(), exchange.response_headers());
+        let (status, directives) = (exchange.status().ok_or(NotStored::Busy)?, CacheControl::of(response));
+        let is_private_call = || self.is_shared() && !directives.public && storable::had_token(exchange);
+        if let Err(why) = storable::check(request, status, response, &directives, self.is_shared()) {
+            // The owner has withdrawn what we hold. One caller's own no-store says no such thing.
+            let is_withdrawn = match why {
+                NotStored::Status => status == 410,
+                NotStored::NoStore => directives.no_store,
+                why => matches!(why, NotStored::Private | NotStored::MustRevalidate),
+            };
+            if is_withdrawn && !is_private_call() {
+                self.withdraw(exchange, resource);
+            }
+            return Err(why);
+        }
+        let selector = Selector::of(request, response)?;
+        let now = exchange.now();
+        let freshness = Freshness::of(response, &directives, self.is_shared(), now, || exchange.unix_time());
+        if self.expiry(&freshness) <= now {
+            return Err(NotStored::MustRevalidate);
+        }
+        let record = self.edit(exchange, resource, |record, now| {
+            let old = record.unwrap_or(Resource::new(asked_at, now));
+            Some(Resource { heat: old.heat.used(now), ..old })
+        })?;
+        let valid_from =
+            record.map(|record| record.valid_from).filter(|from| *from <= asked_at).ok_or(NotStored::Invalidated)?;
+        let key = selector.key(resource, request);
+        if !self.store.wants(exchange, &key, valid_from, self.renew_at(&freshness, now) - now)? {
+            return Ok(None);
+        }
+        // Last, because reading the claims is dear.
+        if is_private_call() {
+            return Err(NotStored::Credentials);
+        }
+        let recording = recorder.begin(status, response, storable::is_replayable, self.max_body)?;
+        Ok(Some(Draft { recording, key, shape: self.vary_names.pack(exchange, &selector)?, freshness, asked_at }))
+    }
+
+    /// Once the response has ended.
+    pub fn commit(&self, env: &Env<'_>, resource: &[u8], draft: &Draft) -> Result<(), NotStored> {
+        let recorded = draft.recording.finish()?;
+        let expires_at = self.expiry(&draft.freshness);
+        let is_valid = |record: &Resource| record.valid_from <= draft.asked_at;
+        let record = self.edit(env, resource, |record, _| {
+            let mut record = record.filter(is_valid)?;
+            record.add_shape(draft.shape);
+            Some(Resource { expires_at: record.expires_at.max(expires_at), ..record })
+        })?;
+        record.ok_or(NotStored::Invalidated)?;
+        let dates = Dates { version: draft.asked_at, renew_at: self.renew_at(&draft.freshness, env.now()), expires_at };
+        Ok(self.store.put(env, &draft.key, [draft.freshness.as_bytes(), recorded], dates)?)
+    }
+
+    /// Voids the resource's copies, and those that requests now in flight would make (RFC 9111, 4.4).
+    pub fn invalidate(&self, env: &Env<'_>, resource: &[u8]) {
+        let _ = self.edit(env, resource, |record, now| Some(voided(record.unwrap_or(Resource::new(now, now)), now)));
+    }
+
+    /// Like `invalidate`, but writes nothing for a resource that has no copies.
+    fn withdraw(&self, env: &Env<'_>, resource: &[u8]) {
+        let has_copies = |record: &Resource| record.shapes != <[Shape; 4]>::default();
+        let _ = self.edit(env, resource, |record, now| Some(voided(record.filter(has_copies)?, now)));
+    }
+
+    fn expiry(&self, freshness: &Freshness) -> Instant {
+        freshness.usable_until(&self.limits).max(freshness.revalidate_until(&self.limits))
+    }
+
+    /// A short-lived copy is renewed in time, whatever `refresh_every` says.
+    fn renew_at(&self, freshness: &Freshness, now: Instant) -> Instant {
+        let at = now + self.refresh_every.min((self.expiry(freshness) - now).scaled(0.5));
+        if self.limits.fresh_for.is_zero() { at } else { at.min(freshness.fresh_until(&self.limits)) }
+    }
+
+    /// Stores and returns what `edit` gives, if anything. Writes only a change.
+    fn edit(
+        &self,
+        env: &Env<'_>,
+        resource: &[u8],
+        edit: impl Fn(Option<Resource>, Instant) -> Option<Resource>,
+    ) -> Result<Option<Resource>, StateError> {
+        self.resources.update(env, resource, Resource::worth, |before, now| {
+            let after = edit(before, now);
+            (after.filter(|_| after != before).map_or(Change::Keep, Change::Put), after)
+        })
+    }
+}
+
+fn voided(record: Resource, now: Instant) -> Resource {
+    Resource { heat: record.heat, ..Resource::new(now + Duration::from_nanos(1), now) }
+}
