@@ -216,6 +216,10 @@ impl Controller {
             self.base += (self.recent.latency - self.base).min(0.0) / slow;
         }
         let wanted = OPEN_HEADROOM * self.recent.useful(self.base).max(LEAST_USEFUL);
+        // An upstream whose useful concurrency still grows is not saturated.
+        if wanted > self.limit && !self.surge.is_on() {
+            self.steady_since = now;
+        }
         self.limit = wanted.max(self.limit + (wanted - self.limit) / slow);
     }
 
@@ -231,7 +235,7 @@ impl Controller {
         if now - self.steady_since <= base.max(scale.queue_age().scaled(0.5)) {
             return;
         }
-        let queueing = self.recent.latency > self.base + SUSPECT && latency - base > scale.queue_age().scaled(0.3);
+        let queueing = self.recent.latency > self.base + SUSPECT && latency - base > self.noise.telling_delay(scale);
         if timing_out {
             self.cut(now, self.recent.concurrency * self.noise.cut() / 2.0);
         } else if queueing {
@@ -264,7 +268,9 @@ impl Controller {
             // Other proxies may have finished their experiments, and refilled the upstream's queue.
             (false, _) => load.latency.min(before.latency),
         };
-        let useful = if at_base { self.useful_before } else { before.useful(self.base) };
+        // Against a new base, all that was in flight before can look useful. Return no further than that.
+        let revised = before.useful(self.base).min(before.concurrency / HOLD_HEADROOM);
+        let useful = if at_base { self.useful_before } else { revised };
         self.recent = Load { concurrency: useful.max(load.concurrency), latency: self.base, lost: 0.0 };
         self.floor = (HOLD_HEADROOM * load.useful(self.base)).max(2.0);
         self.limit = self.floor.max(HOLD_HEADROOM * self.recent.concurrency);

@@ -305,13 +305,15 @@ impl Gate {
     /// A queue that has just dropped a request is no passing burst. Its oldest requests are the
     /// likeliest to have been given up on, so it serves the newest first and keeps none for long.
     fn is_standing(&self, turn: &Turn<'_>, priority: Priority) -> bool {
-        self.may_refuse(turn.policy) && turn.now - *self.dropped.of(priority) < turn.policy.max_queue_age
+        // An automatic limit rises after each experiment, which empties the queue for a moment.
+        let lasts = turn.policy.max_queue_age.times(if turn.policy.concurrency.is_some() { 1 } else { 4 });
+        self.may_refuse(turn.policy) && turn.now - *self.dropped.of(priority) < lasts
     }
 
     fn limit(&self, policy: &Policy, priority: Priority) -> u32 {
         policy.concurrency.unwrap_or_else(|| match self.auto.limit(policy.scale()) {
             // The limit is an estimate, and drops for each experiment. Critical requests ride that out.
-            Some(limit) if priority == Priority::Critical => (limit * 1.25 + 1.5) as u32,
+            Some(limit) if priority == Priority::Critical => (limit * 1.25 + 1.0) as u32,
             Some(limit) => (limit + 0.5) as u32,
             None => u32::MAX,
         })

@@ -77,9 +77,10 @@ impl Load {
         self.lost = lost;
     }
 
-    /// How many of the requests in flight are being worked on, not queued (Little's law).
+    /// How many of the requests in flight are being worked on, not queued (Little's law). Timeouts
+    /// hide part of the queue, beyond the tenth that a heavy tail can explain.
     pub fn useful(&self, base: f32) -> f32 {
-        self.concurrency * expf((base - self.latency).min(0.0))
+        self.concurrency * expf((base - self.latency).min(0.0)) * (1.1 - self.lost).min(1.0)
     }
 
     /// The least log latency that there could be with only `concurrency` in flight.
@@ -113,6 +114,12 @@ impl Noise {
     /// How many samples put the mean latency within about a tenth of the truth.
     pub fn samples(&self) -> f32 {
         (100.0 * self.variance).clamp(12.0, 64.0)
+    }
+
+    /// The least rise in latency that is worth an experiment. Where calls vary widely, a few slow
+    /// ones together make passing queues at a healthy service.
+    pub fn telling_delay(&self, scale: Scale) -> Duration {
+        scale.queue_age().scaled(f64::from(0.3 + self.variance.min(0.6) / 2.0))
     }
 
     /// The share of the limit that an experiment keeps. Noisy experiments last longer, so they cut less.
