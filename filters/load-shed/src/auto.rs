@@ -74,6 +74,12 @@ pub struct Mark {
     in_round: bool,
 }
 
+impl Mark {
+    pub fn timed_from(self, start: Instant) -> Self {
+        Self { admitted: self.admitted.max(start), ..self }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, TryFromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Controller {

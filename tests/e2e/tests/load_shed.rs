@@ -230,7 +230,7 @@ async fn auto_finds_a_limit_for_an_overloaded_service() {
     assert_eq!(envoy.load(20, 1, |_| Request::get("/")).await.status(200), 20);
 
     eventually("the excess is refused", async || {
-        envoy.load(120, 60, |_| Request::get("/")).await.reason("queue_timeout") > 0
+        envoy.load(120, 60, |_| Request::post("/").body("x")).await.reason("queue_timeout") > 0
             && (1..30).contains(&envoy.stat("seawall.load_shed.api.concurrency_limit").await)
     })
     .await;

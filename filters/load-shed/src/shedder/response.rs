@@ -56,22 +56,27 @@ impl Shedder {
     }
 
     /// The stream is over. Whatever it still has, it had no response for.
-    pub fn abandon(&mut self, claim: &mut Claim, env: &Env<'_>) {
+    pub fn abandon(&mut self, claim: &mut Claim, exchange: &Exchange<'_>) {
         match replace(claim, Claim::None) {
-            Claim::Slot(ticket) => self.release(ticket, Ending::Abandoned, None, env),
-            Claim::Waiting(wait) => self.leave(wait, env),
+            Claim::Slot(ticket) => self.release(ticket, Ending::Abandoned, None, exchange),
+            Claim::Waiting(wait) => self.leave(wait, exchange),
             Claim::None | Claim::Answered => {}
         }
     }
 
-    fn release(&mut self, ticket: Ticket, ending: Ending, usage: Option<f64>, env: &Env<'_>) {
-        self.change_and_serve(env, |gate, turn| {
+    fn release(&mut self, ticket: Ticket, ending: Ending, usage: Option<f64>, exchange: &Exchange<'_>) {
+        // The time that an upload takes is the caller's doing, and must not pass for overload.
+        let (ticket, ending) = match exchange.request_ended_at() {
+            Some(uploaded) => (ticket.timed_from(uploaded), ending),
+            None => (ticket, Ending::Inconclusive),
+        };
+        self.change_and_serve(exchange, |gate, turn| {
             gate.release(turn, ticket, ending);
             if let Some(usage) = usage {
                 gate.strain.report(turn.now, usage);
             }
         });
-        env.adjust(self.metrics.in_flight, -1);
+        exchange.adjust(self.metrics.in_flight, -1);
     }
 
     fn reported_usage<V: AsRef<[u8]>>(&self, env: &Env<'_>, field: impl Fn(&str) -> Option<V>) -> Option<f64> {

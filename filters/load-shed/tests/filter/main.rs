@@ -2,6 +2,7 @@
 
 #![allow(clippy::arithmetic_side_effects, clippy::disallowed_methods, clippy::expect_used, clippy::indexing_slicing)]
 
+mod auto;
 mod config;
 mod priorities;
 mod queueing;

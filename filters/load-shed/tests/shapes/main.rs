@@ -124,10 +124,10 @@ fn quick_and_slow_calls_together() {
 
 #[test]
 fn a_slowdown_with_no_more_traffic() {
-    for discipline in [Discipline::Pool, Discipline::SharedProcessor] {
-        let scenario = Scenario { discipline, phases: vec![HEALTHY, phase(6.0, 0.6, 3.0)], ..reference() };
-        Runs::of(scenario, 7).expect(1, Tally::goodput, 0.75..);
-    }
+    let pool = Scenario { phases: vec![HEALTHY, phase(6.0, 0.6, 3.0)], ..reference() };
+    Runs::of(pool.clone(), 7).expect(1, Tally::goodput, 0.9..);
+    // At first this looks just like a healthy service that got slower, and a backlog builds.
+    Runs::of(Scenario { discipline: Discipline::SharedProcessor, ..pool }, 7).expect(1, Tally::goodput, 0.75..);
 }
 
 #[test]
@@ -177,7 +177,7 @@ fn eight_proxies_on_one_upstream() {
     Runs::of(scenario, 1).expect(1, Tally::goodput, 0.95..).expect(2, Tally::goodput, 0.95..).expect(
         2,
         Tally::p99_ms,
-        ..200.0,
+        ..130.0,
     );
 }
 
@@ -197,6 +197,11 @@ fn healthy_when_latency_triples() {
         Runs::of(Scenario { spread: Spread::Lognormal, ..tripled.clone() }, 3).expect_no_refusals();
         Runs::of(tripled, seeds).expect_no_refusals();
     }
+}
+
+#[test]
+fn healthy_when_latency_grows_tenfold() {
+    Runs::of(roomy(&[phase(2.0, 0.02, 1.0), phase(2.0, 0.02, 10.0)]), 10).expect_no_refusals();
 }
 
 #[test]
