@@ -1,6 +1,7 @@
 //! Every row of the benchmark.
 
 mod envoy;
+mod load_shed;
 mod reference;
 mod seawall;
 
@@ -11,5 +12,6 @@ pub fn all() -> Vec<Row> {
     let mut rows = reference::rows();
     rows.extend(envoy::rows());
     rows.extend(seawall::rows());
+    rows.extend(load_shed::rows());
     rows
 }
