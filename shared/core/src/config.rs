@@ -14,5 +14,5 @@ mod units;
 pub use error::{ConfigError, Step, closest, ensure};
 pub use node::Node;
 pub use reader::read;
-pub use settings::Settings;
+pub use settings::{SECTIONS, Settings};
 pub use units::{Percent, Size};

@@ -13,7 +13,8 @@ use core::cell::OnceCell;
 pub(crate) use stage::{Running, Stage};
 
 use self::timers::{Timer, Timers};
-use crate::env::Plugin;
+use self::waking::Nudge;
+use crate::env::{Plugin, edit};
 use crate::exchange::Facts;
 use crate::{Direction, Env, Exchange, Instant, Reason, Reply, StreamId, Verdict};
 
@@ -54,14 +55,19 @@ pub struct Engine {
     streams: Vec<Stream>,
     free_slots: Vec<usize>,
     timers: Timers,
-    /// Whether a message to this worker is on its way, to look at the woken streams.
-    is_nudged: bool,
-    has_started: bool,
+    nudge: Nudge,
 }
 
 impl Engine {
-    /// Starts a stream. `context` is the host's name for it.
-    pub fn on_request(&mut self, context: u32, has_body: bool) -> (StreamId, Flow) {
+    pub(crate) fn has_stream(&self, id: StreamId) -> bool {
+        self.phase(id) != Phase::Closed
+    }
+
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.streams.len() > self.free_slots.len() || edit(&self.plugin.callers, |callers| !callers.is_empty())
+    }
+
+    pub(crate) fn on_request(&mut self, context: u32, has_body: bool) -> (StreamId, Flow) {
         self.begin_callback();
         let slot = self.free_slots.pop().unwrap_or_else(|| {
             self.streams.push(Stream::default());
@@ -231,7 +237,7 @@ impl Engine {
     }
 
     /// For work that belongs to no stream.
-    fn with_env<T>(&self, work: impl FnOnce(&Env<'_>) -> T) -> T {
+    pub(crate) fn with_env<T>(&self, work: impl FnOnce(&Env<'_>) -> T) -> T {
         work(&Env { plugin: &self.plugin, direction: &Direction::Unspecified.into(), section: 0 })
     }
 }

@@ -10,10 +10,12 @@ use log::Level;
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::callout::Callers;
 use crate::config::Settings;
 use crate::host::{Host, HostError, HostResult, Property};
 use crate::metrics::PluginMetrics;
 use crate::state::Space;
+use crate::switches::Switch;
 use crate::{Counter, Gauge, Histogram, Instant, UnixTime};
 
 /// Which way the listener faces.
@@ -96,9 +98,22 @@ pub(crate) struct Plugin {
     /// The last reading of the clock, and whether it is from the running callback.
     pub clock: Cell<(Instant, bool)>,
     pub woken: Cell<Vec<StreamId>>,
+    /// At most one for each section and direction.
+    pub filter_timers: Cell<Vec<(Instant, u64, Direction)>>,
+    pub callers: Cell<Callers>,
+    /// Left by the switch watcher for the runtime.
+    pub new_switches: Cell<Option<Vec<Switch>>>,
     /// Whether the last request, and the last response, read enough headers to fetch all at once.
     pub reads_many_headers: [Cell<bool>; 2],
     pub has_seen_unverified_address: Cell<bool>,
+}
+
+/// Changes a cell's value in place, with no borrow that could panic.
+pub(crate) fn edit<T: Default, R>(cell: &Cell<T>, change: impl FnOnce(&mut T) -> R) -> R {
+    let mut value = cell.take();
+    let result = change(&mut value);
+    cell.set(value);
+    result
 }
 
 /// See the [module](self).
@@ -183,9 +198,17 @@ impl<'a> Env<'a> {
     /// Has [`Filter::on_resume`](crate::Filter::on_resume) called for a stream that is held on this
     /// worker, just after this callback. Does nothing if the stream is gone or not held by then.
     pub fn wake(&self, stream: StreamId) {
-        let mut woken = self.plugin.woken.take();
-        woken.push(stream);
-        self.plugin.woken.set(woken);
+        edit(&self.plugin.woken, |woken| woken.push(stream));
+    }
+
+    /// Has [`Filter::on_timer`](crate::Filter::on_timer) called at `at`, for the same direction.
+    /// A filter has one timer for each direction; setting it again moves it.
+    pub fn set_timer(&self, at: Instant) {
+        let owner = (self.section, self.direction());
+        edit(&self.plugin.filter_timers, |timers| {
+            timers.retain(|&(_, section, direction)| (section, direction) != owner);
+            timers.push((at, owner.0, owner.1));
+        });
     }
 
     /// `None` on a host that cannot wake one worker from another.

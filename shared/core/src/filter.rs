@@ -4,6 +4,7 @@ use alloc::boxed::Box;
 
 use serde::de::DeserializeOwned;
 
+use crate::callout::{CallEvent, CallId};
 use crate::config::{Node, read};
 use crate::engine::{Running, Stage};
 use crate::{ConfigError, Env, Exchange, Instant, Reply, Setup};
@@ -84,10 +85,6 @@ pub trait Filter: Sized + 'static {
     /// Checks the configuration. This also runs in a VM that never serves, so it changes nothing.
     fn new(config: Self::Config, setup: &mut Setup<'_>) -> Result<Self, ConfigError>;
 
-    /// Runs once on each worker, just after the configuration is accepted, if the module has shared
-    /// state. A request may come first, and `env` has no direction.
-    fn on_start(&mut self, env: &Env<'_>) {}
-
     fn on_request(&mut self, stream: &mut Self::Stream, exchange: &mut Exchange<'_>) -> Verdict;
 
     /// Decides again about a request that this filter holds. If the request's deadline passes or
@@ -119,6 +116,15 @@ pub trait Filter: Sized + 'static {
 
     /// See [`Env::signal`].
     fn on_signal(&mut self, env: &Env<'_>, topic: u64) {}
+
+    /// Once, before the first request, and only in a VM that will serve. It has no direction.
+    fn on_start(&mut self, env: &Env<'_>) {}
+
+    /// See [`Env::set_timer`].
+    fn on_timer(&mut self, env: &Env<'_>) {}
+
+    /// See [`Env::call`].
+    fn on_call(&mut self, env: &Env<'_>, call: CallId, event: CallEvent) {}
 }
 
 type Build = fn(&Node, &mut Setup<'_>) -> Result<Box<dyn Stage>, ConfigError>;

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 
 use log::Level;
 
+use crate::callout::{CallId, Method};
 use crate::{Headers, Instant, UnixTime, WorkerId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +100,11 @@ pub trait Host {
     fn next_message(&self) -> HostResult<Option<Vec<u8>>>;
     /// Zero stops the tick.
     fn set_tick_period(&self, milliseconds: u32) -> HostResult<()>;
+
+    fn grpc_call(&self, cluster: &str, method: Method, message: &[u8], timeout_ms: u32) -> HostResult<CallId>;
+    fn grpc_stream(&self, cluster: &str, method: Method) -> HostResult<CallId>;
+    fn grpc_send(&self, stream: CallId, message: &[u8]) -> HostResult<()>;
+    fn grpc_cancel(&self, call: CallId) -> HostResult<()>;
 
     /// Points the calls below at a stream other than the one whose callback is running.
     fn focus(&self, context: u32) -> HostResult<()>;

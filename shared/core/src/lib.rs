@@ -2,7 +2,7 @@
 //! trait, so the same code runs in Envoy, in the `seawall` command and in simulations.
 //!
 //! A filter implements [`Filter`], builds its [`Rules`] through a [`Setup`], and reads each request
-//! through an [`Exchange`]. An [`engine::Engine`] runs a list of filters on one worker.
+//! through an [`Exchange`]. A [`runtime::Runtime`] runs a list of filters on one worker.
 
 #![cfg_attr(not(test), no_std)]
 #![cfg_attr(test, allow(clippy::arithmetic_side_effects, clippy::disallowed_methods))]
@@ -11,12 +11,14 @@
 extern crate alloc;
 
 pub mod attribute;
+pub mod callout;
 pub mod config;
 pub mod deadline;
 pub mod engine;
 pub mod env;
 pub mod exchange;
 pub mod filter;
+pub mod fleet;
 pub mod headers;
 pub mod host;
 pub mod key;
@@ -27,9 +29,11 @@ pub mod pressure;
 pub mod reason;
 pub mod reply;
 pub mod rules;
+pub mod runtime;
 pub mod setup;
 pub mod state;
 pub mod status;
+pub mod switches;
 pub mod time;
 pub mod window;
 

@@ -115,6 +115,10 @@ impl<'a> Setup<'a> {
         Histogram(self.metric(MetricKind::Histogram, metric, labels))
     }
 
+    pub(crate) fn plugin_gauge(&mut self, metric: &str) -> Gauge {
+        Gauge(self.plan.metrics.add(MetricKind::Gauge, format!("seawall.{metric}")))
+    }
+
     fn metric(&mut self, kind: MetricKind, metric: &str, labels: &[(&str, &str)]) -> usize {
         let mut name = format!("seawall.{}.{}.{metric}", self.section, name_part(self.rule));
         for (label, value) in labels {
@@ -188,11 +192,7 @@ impl<'a> Setup<'a> {
     }
 
     fn rule_names(&self, section: &str) -> Vec<String> {
-        let Some(Node::List(rules)) = self.document.field(section).and_then(|fields| fields.field("rules")) else {
-            return Vec::new();
-        };
-        let names = rules.iter().filter_map(|rule| crate::config::read::<String>(rule.field("name")?).ok());
-        names.map(|name| format!("{section}.{name}")).collect()
+        self.document.rule_names(section).iter().map(|name| format!("{section}.{name}")).collect()
     }
 
     fn pressure_cell(&mut self, owner: &str) -> SharedCell<Instant> {

@@ -1,5 +1,5 @@
 //! The proxy-wasm 0.2.1 imports, as safe functions that return errors. All of Seawall's unsafe
-//! code is here.
+//! blocks are here.
 
 use seawall_core::host::{HostError, HostResult};
 
@@ -62,6 +62,33 @@ unsafe extern "C" {
     fn proxy_define_metric(kind: u32, name: *const u8, name_length: usize, id: &mut u32) -> u32;
     fn proxy_increment_metric(id: u32, amount: i64) -> u32;
     fn proxy_record_metric(id: u32, value: u64) -> u32;
+    fn proxy_grpc_call(
+        target: *const u8,
+        target_length: usize,
+        service: *const u8,
+        service_length: usize,
+        method: *const u8,
+        method_length: usize,
+        metadata: *const u8,
+        metadata_length: usize,
+        message: *const u8,
+        message_length: usize,
+        timeout: u32,
+        token: &mut u32,
+    ) -> u32;
+    fn proxy_grpc_stream(
+        target: *const u8,
+        target_length: usize,
+        service: *const u8,
+        service_length: usize,
+        method: *const u8,
+        method_length: usize,
+        metadata: *const u8,
+        metadata_length: usize,
+        token: &mut u32,
+    ) -> u32;
+    fn proxy_grpc_send(token: u32, message: *const u8, length: usize, ends: u32) -> u32;
+    fn proxy_grpc_cancel(token: u32) -> u32;
     fn proxy_send_local_response(
         status: u32,
         details: *const u8,
@@ -135,6 +162,9 @@ pub fn continue_request() -> HostResult<()> {
 }
 
 pub fn buffer(buffer: u32, most: usize) -> HostResult<Vec<u8>> {
+    if most == 0 {
+        return Ok(Vec::new());
+    }
     bytes(|data, length| unsafe { proxy_get_buffer_bytes(buffer, 0, most, data, length) })?.ok_or(HostError::Failed)
 }
 
@@ -222,4 +252,47 @@ pub fn send_local_response(status: u16, grpc_status: u8, details: &str, pairs: &
             grpc_status.into(),
         )
     })
+}
+
+/// A call if there is a message and a timeout, and otherwise a stream.
+pub fn grpc_begin(
+    target: &[u8],
+    service: &str,
+    method: &str,
+    metadata: &[u8],
+    call: Option<(&[u8], u32)>,
+) -> HostResult<u32> {
+    let parts = [target, service.as_bytes(), method.as_bytes(), metadata];
+    let [target, service, method, metadata] = parts.map(|part| (part.as_ptr(), part.len()));
+    number(|token| match call {
+        Some((message, timeout)) => unsafe {
+            proxy_grpc_call(
+                target.0,
+                target.1,
+                service.0,
+                service.1,
+                method.0,
+                method.1,
+                metadata.0,
+                metadata.1,
+                message.as_ptr(),
+                message.len(),
+                timeout,
+                token,
+            )
+        },
+        None => unsafe {
+            proxy_grpc_stream(
+                target.0, target.1, service.0, service.1, method.0, method.1, metadata.0, metadata.1, token,
+            )
+        },
+    })
+}
+
+pub fn grpc_send(token: u32, message: &[u8]) -> HostResult<()> {
+    done(unsafe { proxy_grpc_send(token, message.as_ptr(), message.len(), 0) })
+}
+
+pub fn grpc_cancel(token: u32) -> HostResult<()> {
+    done(unsafe { proxy_grpc_cancel(token) })
 }

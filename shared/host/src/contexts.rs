@@ -1,13 +1,14 @@
-//! Hands the SDK's callbacks to the engine.
+//! Hands the SDK's callbacks to the runtime.
 
 use std::cell::RefCell;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use log::Level;
 use proxy_wasm::traits::{Context, HttpContext, RootContext};
 use proxy_wasm::types::{Action, ContextType, NewRootContext};
 use seawall_core::config::Node;
 use seawall_core::engine::{Engine, Flow};
+use seawall_core::runtime::Runtime;
 use seawall_core::{ConfigError, Kind, StreamId};
 
 use crate::abi;
@@ -23,31 +24,55 @@ pub fn start(new_root: NewRootContext) {
 }
 
 /// Used by [`module!`](crate::module).
-pub fn root(kinds: &'static [Kind]) -> Box<dyn RootContext> {
-    Box::new(Root { kinds, engine: SharedEngine(None) })
+pub fn root(context: u32, kinds: &'static [Kind]) -> Box<dyn RootContext> {
+    Box::new(Root { context, kinds, runtime: SharedRuntime(None) })
 }
 
-/// A stream keeps the engine that it began with, whatever is loaded later.
-#[derive(Clone)]
-struct SharedEngine(Option<Rc<RefCell<Engine>>>);
+thread_local! {
+    /// By root context, for the callbacks that do not come through the SDK.
+    static RUNTIMES: RefCell<Vec<(u32, Weak<RefCell<Runtime>>)>> = const { RefCell::new(Vec::new()) };
+}
 
-impl SharedEngine {
+pub fn runtime_of(root: u32) -> SharedRuntime {
+    let find = |known: &RefCell<Vec<(u32, Weak<_>)>>| {
+        known.try_borrow().ok()?.iter().rfind(|(id, _)| *id == root)?.1.upgrade()
+    };
+    SharedRuntime(RUNTIMES.with(find))
+}
+
+/// A stream keeps the runtime that it began with, whatever is loaded later.
+#[derive(Clone)]
+pub struct SharedRuntime(Option<Rc<RefCell<Runtime>>>);
+
+impl SharedRuntime {
+    fn new(root: u32, runtime: Runtime) -> Self {
+        let runtime = Rc::new(RefCell::new(runtime));
+        RUNTIMES.with(|known| {
+            if let Ok(mut known) = known.try_borrow_mut() {
+                known.retain(|(_, other)| other.strong_count() > 0);
+                known.push((root, Rc::downgrade(&runtime)));
+            }
+        });
+        Self(Some(runtime))
+    }
+
     /// `None` without a configuration, or if the host calls back in during a hostcall.
-    fn with<T>(&self, call: impl FnOnce(&mut Engine) -> T) -> Option<T> {
+    pub fn with<T>(&self, call: impl FnOnce(&mut Runtime) -> T) -> Option<T> {
         Some(call(&mut *self.0.as_ref()?.try_borrow_mut().ok()?))
     }
 }
 
 struct Root {
+    context: u32,
     kinds: &'static [Kind],
-    engine: SharedEngine,
+    runtime: SharedRuntime,
 }
 
 impl Root {
-    fn load(&self, length: usize) -> Result<Engine, ConfigError> {
-        let bytes = if length == 0 { Ok(Vec::new()) } else { abi::buffer(PLUGIN_CONFIGURATION, length) };
+    fn load(&self, length: usize) -> Result<Runtime, ConfigError> {
+        let bytes = abi::buffer(PLUGIN_CONFIGURATION, length);
         let bytes = bytes.map_err(|_| ConfigError::new("the host failed to hand it over; load it again"))?;
-        Engine::new(self.kinds, &Node::parse(&bytes)?, Box::new(WasmHost::default()))
+        Runtime::new(self.kinds, &Node::parse(&bytes)?, Box::new(|| Box::new(WasmHost::default())))
     }
 }
 
@@ -55,18 +80,18 @@ impl Context for Root {}
 
 impl RootContext for Root {
     fn on_configure(&mut self, length: usize) -> bool {
-        let loaded = self.load(length).map(|engine| self.engine = SharedEngine(Some(Rc::new(RefCell::new(engine)))));
+        let loaded = self.load(length).map(|runtime| self.runtime = SharedRuntime::new(self.context, runtime));
         loaded
             .inspect_err(|error| write_log(Level::Error, &format!("seawall: configuration rejected: {error}")))
             .is_ok()
     }
 
     fn on_tick(&mut self) {
-        self.engine.with(Engine::on_tick);
+        self.runtime.with(Runtime::on_tick);
     }
 
     fn on_queue_ready(&mut self, _queue: u32) {
-        self.engine.with(Engine::on_message);
+        self.runtime.with(Runtime::on_message);
     }
 
     fn get_type(&self) -> Option<ContextType> {
@@ -74,12 +99,12 @@ impl RootContext for Root {
     }
 
     fn create_http_context(&self, context: u32) -> Option<Box<dyn HttpContext>> {
-        Some(Box::new(Stream { engine: self.engine.clone(), context, id: None }))
+        Some(Box::new(Stream { runtime: self.runtime.clone(), context, id: None }))
     }
 }
 
 struct Stream {
-    engine: SharedEngine,
+    runtime: SharedRuntime,
     context: u32,
     /// `None` until the request's headers come. If an earlier filter answers, they never do.
     id: Option<StreamId>,
@@ -88,7 +113,7 @@ struct Stream {
 impl Stream {
     fn with<T>(&self, call: impl FnOnce(&mut Engine, StreamId) -> T) -> Option<T> {
         let id = self.id?;
-        self.engine.with(|engine| call(engine, id))
+        self.runtime.with(|runtime| runtime.on_stream(id, call))
     }
 }
 
@@ -100,7 +125,7 @@ impl Context for Stream {}
 
 impl HttpContext for Stream {
     fn on_http_request_headers(&mut self, _count: usize, has_ended: bool) -> Action {
-        let (id, flow) = self.engine.with(|engine| engine.on_request(self.context, !has_ended)).unzip();
+        let (id, flow) = self.runtime.with(|runtime| runtime.on_request(self.context, !has_ended)).unzip();
         self.id = id;
         action(flow)
     }

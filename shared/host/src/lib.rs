@@ -5,6 +5,7 @@
 
 mod abi;
 mod contexts;
+mod grpc;
 mod mailbox;
 mod pairs;
 mod wasm_host;
@@ -54,7 +55,7 @@ macro_rules! module {
         static CALLBACKS: [u8; 256] = $crate::callbacks(KINDS);
 
         $crate::main! {{
-            $crate::start(|_| $crate::root(KINDS));
+            $crate::start(|context| $crate::root(context, KINDS));
         }}
     };
 }

@@ -3,11 +3,12 @@
 use std::cell::OnceCell;
 
 use log::Level;
+use seawall_core::callout::{CallId, Method};
 use seawall_core::host::{HeaderMap, Host, HostError, HostResult, LocalReply, MetricKind, Note, Property, Version};
 use seawall_core::{Duration, Headers, Instant, UnixTime, WorkerId};
 
 use crate::mailbox::Mailbox;
-use crate::{abi, pairs};
+use crate::{abi, grpc, pairs};
 
 const RESPONSE_BODY: u32 = 1;
 
@@ -123,6 +124,22 @@ impl Host for WasmHost {
         abi::set_tick_period(milliseconds)
     }
 
+    fn grpc_call(&self, cluster: &str, method: Method, message: &[u8], timeout_ms: u32) -> HostResult<CallId> {
+        grpc::begin(cluster, method, Some((message, timeout_ms)))
+    }
+
+    fn grpc_stream(&self, cluster: &str, method: Method) -> HostResult<CallId> {
+        grpc::begin(cluster, method, None)
+    }
+
+    fn grpc_send(&self, stream: CallId, message: &[u8]) -> HostResult<()> {
+        abi::grpc_send(stream.0, message)
+    }
+
+    fn grpc_cancel(&self, call: CallId) -> HostResult<()> {
+        abi::grpc_cancel(call.0)
+    }
+
     fn focus(&self, context: u32) -> HostResult<()> {
         abi::set_effective_context(context)
     }
@@ -155,7 +172,7 @@ impl Host for WasmHost {
     }
 
     fn response_chunk(&self, length: usize) -> HostResult<Vec<u8>> {
-        if length == 0 { Ok(Vec::new()) } else { abi::buffer(RESPONSE_BODY, length) }
+        abi::buffer(RESPONSE_BODY, length)
     }
 
     fn replace_response_chunk(&self, length: usize, with: &[u8]) -> HostResult<()> {

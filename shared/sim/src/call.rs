@@ -40,8 +40,11 @@ impl Call {
             context
         };
         let steps = Steps { proxy, context };
-        let (id, flow) =
-            steps.callback(Hooks::NONE, |engine, _| engine.on_request(context, has_body)).expect("a live worker");
+        let (id, flow) = proxy
+            .enter(steps.stream(|stream| stream.instance), Some(context), |runtime| {
+                runtime.on_request(context, has_body)
+            })
+            .expect("a live worker");
         steps.stream(|stream| stream.id = id);
         if flow == Flow::Continue {
             proxy.0.borrow_mut().forward(context);
@@ -187,7 +190,8 @@ impl Steps<'_> {
 
     fn callback<T>(self, hook: Hooks, callback: impl FnOnce(&mut Engine, StreamId) -> T) -> Option<T> {
         let (instance, id) = self.stream(|stream| (stream.instance, stream.id));
-        self.exports(hook).then(|| self.proxy.enter(instance, Some(self.context), |engine| callback(engine, id)))?
+        self.exports(hook)
+            .then(|| self.proxy.enter(instance, Some(self.context), |runtime| runtime.on_stream(id, callback)))?
     }
 
     fn whole(self, mut response: Response) {

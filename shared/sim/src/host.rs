@@ -1,20 +1,44 @@
 //! The hostcalls, on the simulated world.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{HashMap, VecDeque};
 use std::rc::Weak;
 
+use seawall_core::callout::{CallId, Method};
 use seawall_core::host::{HeaderMap, Host, HostError, HostResult, LocalReply, MetricKind, Note, Property, Version};
 use seawall_core::{Duration, Headers, Instant, Level, UnixTime, WorkerId};
 
 use crate::world::{Deferred, Place, Stream, World};
-use crate::{Proxy, Response};
+use crate::{Callout, Proxy, Response};
 
 pub struct SimHost {
     pub world: Weak<RefCell<World>>,
     pub instance: usize,
+    pub mailbox: OnceCell<usize>,
+    /// How each of this host's streams was opened.
+    pub streams: RefCell<HashMap<CallId, Callout>>,
 }
 
 impl SimHost {
+    pub fn new(world: Weak<RefCell<World>>, instance: usize) -> Self {
+        Self { world, instance, mailbox: OnceCell::new(), streams: RefCell::default() }
+    }
+
+    fn begin_callout(&self, cluster: &str, method: Method, call: Option<(&[u8], u32)>) -> HostResult<Callout> {
+        self.fallible("grpc", |world| {
+            if world.unreachable_clusters.iter().any(|other| other == cluster) {
+                return Err(HostError::Failed);
+            }
+            world.last_call += 1;
+            let timeout_at = call.map(|(_, timeout)| world.now + Duration::from_millis(timeout.into()));
+            let message = call.map(|(message, _)| message.into());
+            let callout = Callout { id: CallId(world.last_call), cluster: cluster.into(), method, message, timeout_at };
+            world.open_calls.insert(callout.id, self.instance);
+            world.callouts.push(callout.clone());
+            Ok(callout)
+        })
+    }
+
     fn call<T>(&self, name: &'static str, call: impl FnOnce(&mut World) -> HostResult<T>) -> HostResult<T> {
         let world = self.world.upgrade().ok_or(HostError::Failed)?;
         let mut world = world.borrow_mut();
@@ -126,20 +150,50 @@ impl Host for SimHost {
     }
 
     fn mailbox(&self) -> HostResult<WorkerId> {
-        Ok(WorkerId(self.instance as u32 + 1))
+        let world = self.world.upgrade().ok_or(HostError::Failed)?;
+        let index = self.mailbox.get_or_init(|| {
+            let mailboxes = &mut world.borrow_mut().mailboxes;
+            mailboxes.push((self.instance, VecDeque::new()));
+            mailboxes.len() - 1
+        });
+        Ok(WorkerId(*index as u32 + 1))
     }
 
     fn send_message(&self, to: WorkerId, message: &[u8]) -> HostResult<()> {
         self.fallible("send_message", |world| {
-            let instance = to.0.wrapping_sub(1) as usize;
-            world.instances.get_mut(instance).ok_or(HostError::Failed)?.mailbox.push_back(message.into());
-            world.deferred.push_back(Deferred::Message(instance));
+            let (instance, messages) =
+                world.mailboxes.get_mut(to.0.wrapping_sub(1) as usize).ok_or(HostError::Failed)?;
+            messages.push_back(message.into());
+            world.deferred.push_back(Deferred::Message(*instance));
             Ok(())
         })
     }
 
     fn next_message(&self) -> HostResult<Option<Vec<u8>>> {
-        self.call("next_message", |world| Ok(world.instances[self.instance].mailbox.pop_front()))
+        self.call("next_message", |world| {
+            Ok(self.mailbox.get().and_then(|&index| world.mailboxes[index].1.pop_front()))
+        })
+    }
+
+    fn grpc_call(&self, cluster: &str, method: Method, message: &[u8], timeout_ms: u32) -> HostResult<CallId> {
+        Ok(self.begin_callout(cluster, method, Some((message, timeout_ms)))?.id)
+    }
+
+    fn grpc_stream(&self, cluster: &str, method: Method) -> HostResult<CallId> {
+        let opening = self.begin_callout(cluster, method, None)?;
+        Ok(self.streams.borrow_mut().entry(opening.id).or_insert(opening).id)
+    }
+
+    fn grpc_send(&self, stream: CallId, message: &[u8]) -> HostResult<()> {
+        let opening = self.streams.borrow().get(&stream).cloned().ok_or(HostError::Failed)?;
+        self.call("grpc", |world| {
+            world.callouts.push(Callout { message: Some(message.into()), ..opening });
+            Ok(())
+        })
+    }
+
+    fn grpc_cancel(&self, call: CallId) -> HostResult<()> {
+        self.call("grpc", |world| world.open_calls.remove(&call).map(drop).ok_or(HostError::Failed))
     }
 
     fn set_tick_period(&self, milliseconds: u32) -> HostResult<()> {

@@ -20,12 +20,14 @@
 //! ```
 
 mod call;
+mod callout;
 mod host;
 mod messages;
 mod proxy;
 mod world;
 
 pub use call::Call;
+pub use callout::Callout;
 pub use messages::{Request, Response};
 pub use proxy::{Action, Proxy};
 pub use world::Faults;

@@ -1,10 +1,10 @@
 use std::cell::RefCell;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::rc::Rc;
 
 use seawall_core::config::Node;
-use seawall_core::engine::Engine;
+use seawall_core::runtime::Runtime;
 use seawall_core::{ConfigError, Duration, Instant, Kind, UnixTime};
 
 use crate::host::SimHost;
@@ -70,21 +70,22 @@ impl Proxy {
         for worker in workers {
             let (kinds, instance) = {
                 let mut world = self.0.borrow_mut();
-                let mailbox = VecDeque::new();
+
                 world.instances.push(Instance {
                     worker,
-                    engine: None,
+                    runtime: None,
                     is_dead: false,
                     open_streams: 0,
                     tick: None,
-                    mailbox,
                     focus: None,
                 });
                 (world.kinds, world.instances.len() - 1)
             };
-            let engine = Engine::new(kinds, document, Box::new(SimHost { world: Rc::downgrade(&self.0), instance }))?;
+            let world = Rc::downgrade(&self.0);
+            let runtime =
+                Runtime::new(kinds, document, Box::new(move || Box::new(SimHost::new(world.clone(), instance))))?;
             let mut world = self.0.borrow_mut();
-            world.instances[instance].engine = Some(Rc::new(RefCell::new(engine)));
+            world.instances[instance].runtime = Some(Rc::new(RefCell::new(runtime)));
             match world.current.get_mut(worker) {
                 Some(current) => *current = instance,
                 None => world.current.push(instance),
@@ -100,11 +101,11 @@ impl Proxy {
         let is_current = world.current.contains(&index);
         let instance = &mut world.instances[index];
         if !is_current && instance.open_streams == 0 {
-            let engine = instance.engine.take();
+            let runtime = instance.runtime.take();
             instance.tick = None;
             // Unloading makes hostcalls.
             drop(world);
-            drop(engine);
+            drop(runtime);
         }
     }
 
@@ -189,7 +190,7 @@ impl Proxy {
                 let tick = &mut world.instances[instance].tick;
                 *tick = tick.map(|(_, period)| (at + period, period));
             }
-            self.enter(instance, None, Engine::on_tick);
+            self.enter(instance, None, Runtime::on_tick);
             self.settle();
         }
         self.0.borrow_mut().move_clocks_to(end);
@@ -210,17 +211,17 @@ impl Proxy {
         &self,
         index: usize,
         focus: Option<u32>,
-        callback: impl FnOnce(&mut Engine) -> T,
+        callback: impl FnOnce(&mut Runtime) -> T,
     ) -> Option<T> {
-        let engine = {
+        let runtime = {
             let world = &mut *self.0.borrow_mut();
             let instance = &mut world.instances[index];
-            let engine = instance.engine.clone().filter(|_| !instance.is_dead)?;
+            let runtime = instance.runtime.clone().filter(|_| !instance.is_dead)?;
             instance.focus = focus;
             world.busy.push(instance.worker);
-            engine
+            runtime
         };
-        let result = callback(&mut engine.borrow_mut());
+        let result = callback(&mut runtime.borrow_mut());
         self.0.borrow_mut().busy.pop();
         Some(result)
     }
@@ -234,7 +235,7 @@ impl Proxy {
             };
             match next {
                 Some(Deferred::Reply(context)) => crate::call::deliver_reply(self, context),
-                Some(Deferred::Message(instance)) => _ = self.enter(instance, None, Engine::on_message),
+                Some(Deferred::Message(instance)) => _ = self.enter(instance, None, Runtime::on_message),
                 None => return,
             }
         }

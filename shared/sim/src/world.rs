@@ -4,11 +4,12 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::rc::Rc;
 
-use seawall_core::engine::Engine;
+use seawall_core::callout::CallId;
 use seawall_core::host::Property;
+use seawall_core::runtime::Runtime;
 use seawall_core::{Duration, Instant, Kind, StreamId, UnixTime};
 
-use crate::{Action, Request, Response};
+use crate::{Action, Callout, Request, Response};
 
 /// Chances from 0 to 1.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,12 +24,12 @@ pub struct Faults {
 pub struct Instance {
     pub worker: usize,
     /// `None` once it is unloaded or dead.
-    pub engine: Option<Rc<RefCell<Engine>>>,
+    pub runtime: Option<Rc<RefCell<Runtime>>>,
     pub is_dead: bool,
     pub open_streams: usize,
     /// When the tick is next due, and its period.
     pub tick: Option<(Instant, Duration)>,
-    pub mailbox: VecDeque<Vec<u8>>,
+
     /// The stream that its hostcalls refer to.
     pub focus: Option<u32>,
 }
@@ -78,6 +79,13 @@ pub struct World {
     /// For each worker, the instance that gets its new requests.
     pub current: Vec<usize>,
     pub next_worker: usize,
+    /// Each with the instance that it wakes.
+    pub mailboxes: Vec<(usize, VecDeque<Vec<u8>>)>,
+    /// The instance that waits for each open gRPC call or stream.
+    pub open_calls: HashMap<CallId, usize>,
+    pub last_call: u32,
+    pub callouts: Vec<Callout>,
+    pub unreachable_clusters: Vec<String>,
     pub streams: HashMap<u32, Stream>,
     pub last_context: u32,
     pub deferred: VecDeque<Deferred>,
@@ -104,6 +112,11 @@ impl World {
             instances: Vec::new(),
             current: Vec::new(),
             next_worker: 0,
+            mailboxes: Vec::new(),
+            open_calls: HashMap::new(),
+            last_call: 0,
+            callouts: Vec::new(),
+            unreachable_clusters: Vec::new(),
             streams: HashMap::new(),
             last_context: 0,
             deferred: VecDeque::new(),

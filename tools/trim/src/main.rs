@@ -1,7 +1,8 @@
 //! `seawall-trim IN.wasm OUT.wasm`: removes the exports that a module does not need.
 //!
 //! The proxy-wasm SDK exports every callback, no linker flag undoes that, and a host calls each
-//! exported one on every request. A module lists the ones it needs in a custom section.
+//! exported one on every request. A module lists the ones it needs in a custom section. Its own
+//! `seawall_on_*` exports take the place of the SDK's `proxy_on_*` of the same name.
 
 use std::error::Error;
 use std::fs;
@@ -51,7 +52,7 @@ fn trim(module: &[u8], keep_names: bool) -> Result<Vec<u8>, Box<dyn Error>> {
                         _ => continue,
                     };
                     if is_needed(export.name) {
-                        kept.export(export.name, kind, export.index);
+                        kept.export(&export.name.replace("seawall_on_", "proxy_on_"), kind, export.index);
                     }
                 }
                 trimmed.section(&kept);

@@ -74,6 +74,27 @@ impl Node {
         }
     }
 
+    pub fn child_mut(&mut self, step: &Step) -> Option<&mut Self> {
+        match (self, step) {
+            (Self::List(items), Step::Item(index)) => items.get_mut(*index),
+            (Self::Map(fields), Step::Field(name)) => {
+                fields.iter_mut().find(|(found, _)| found == name).map(|(_, value)| value)
+            }
+            _ => None,
+        }
+    }
+
+    /// In a whole document, the name of each rule of a section.
+    pub fn rule_names(&self, section: &str) -> Vec<String> {
+        let Some(Self::List(rules)) = self.field(section).and_then(|fields| fields.field("rules")) else {
+            return Vec::new();
+        };
+        rules
+            .iter()
+            .map(|rule| rule.field("name").and_then(|name| super::read(name).ok()).unwrap_or_default())
+            .collect()
+    }
+
     /// A scalar as an error shows it.
     pub(super) fn quote(&self) -> Option<String> {
         match self {

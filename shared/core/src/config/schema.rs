@@ -4,6 +4,7 @@ use alloc::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
+use super::Node;
 use crate::matcher::Condition;
 use crate::status::StatusSet;
 use crate::{Attribute, Duration, Key, Match, Mode, Percent, Rule, Size};
@@ -29,6 +30,7 @@ schema!(Duration, |_| { "type": "string", "pattern": r"^\s*([0-9.]+\s*(ns|us|ms|
 schema!(Size, |_| { "type": "string", "pattern": r"^\s*[0-9.]+\s*([KMGkmg]i?)?[Bb]?\s*$" });
 schema!(Percent, |_| { "type": ["number", "string"], "minimum": 0, "maximum": 100 });
 schema!(Attribute, |_| { "type": "string", "pattern": ATTRIBUTE });
+schema!(Node, |_| {});
 schema!(StatusSet, |_| { "type": "array", "items": { "type": ["integer", "string"] } });
 
 schema!(Key, |generator| {

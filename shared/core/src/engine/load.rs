@@ -4,12 +4,12 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::cell::Cell;
 
-use super::Engine;
 use super::timers::Timers;
+use super::{Engine, Nudge};
 use crate::config::{Node, Settings};
 use crate::env::Plugin;
 use crate::host::{Host, HostError, Property};
-use crate::metrics::PluginMetrics;
+use crate::metrics::{Declared, PluginMetrics};
 use crate::setup::Plan;
 use crate::state::Space;
 use crate::{ConfigError, Instant, Kind, Setup};
@@ -17,14 +17,29 @@ use crate::{ConfigError, Instant, Kind, Setup};
 /// The last section in the order of filters: no Seawall module follows one that has it.
 const LAST_SECTION: &str = "load_shed";
 
+/// An engine that has passed every check, and has not yet touched the host.
+pub(crate) struct Loaded {
+    engine: Engine,
+    metrics: Declared,
+}
+
+impl Loaded {
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.engine.plugin.settings
+    }
+
+    pub(crate) fn accept(mut self) -> Engine {
+        self.engine.plugin.metric_ids = self.metrics.define(&*self.engine.plugin.host);
+        self.engine
+    }
+}
+
 impl Engine {
-    /// Builds those of `kinds` that `document` has a section for. It writes no shared data, because
-    /// a host also does this in a VM that it then throws away without notice.
-    pub fn new(kinds: &[Kind], document: &Node, host: Box<dyn Host>) -> Result<Self, ConfigError> {
+    pub(crate) fn load(kinds: &[Kind], document: &Node, host: Box<dyn Host>) -> Result<Loaded, ConfigError> {
         Self::build(kinds, document, host).map_err(|error| error.with_value_from(document))
     }
 
-    fn build(kinds: &[Kind], document: &Node, host: Box<dyn Host>) -> Result<Self, ConfigError> {
+    fn build(kinds: &[Kind], document: &Node, host: Box<dyn Host>) -> Result<Loaded, ConfigError> {
         let sections: Vec<&str> = kinds.iter().map(|kind| kind.section).collect();
         let settings = Settings::from_document(document, &sections)?;
         let mut plan = Plan::default();
@@ -53,29 +68,21 @@ impl Engine {
             settings,
             space: Space::new(&name, plan.regions),
             metrics,
-            metric_ids: plan.metrics.define(&*host),
+            metric_ids: Vec::new(),
             may_be_followed: document.field(LAST_SECTION).is_none(),
             random_seed: Cell::new(u64::from_le_bytes(seed)),
             clock: Cell::new((Instant::BOOT, false)),
             woken: Cell::default(),
+            filter_timers: Cell::default(),
+            callers: Cell::default(),
+            new_switches: Cell::default(),
             reads_many_headers: Default::default(),
             has_seen_unverified_address: Cell::new(false),
             host,
         };
-        let mut engine = Self {
-            plugin,
-            stages,
-            streams: Vec::new(),
-            free_slots: Vec::new(),
-            timers: Timers::default(),
-            is_nudged: false,
-            has_started: false,
-        };
-        // Only a VM that will serve lives to see a tick, so that is when it joins the shared state.
-        if engine.plugin.space.is_needed() {
-            engine.tick_by(Instant::ZERO);
-        }
-        Ok(engine)
+        let (streams, free_slots) = Default::default();
+        let engine = Self { plugin, stages, streams, free_slots, timers: Timers::default(), nudge: Nudge::None };
+        Ok(Loaded { engine, metrics: plan.metrics })
     }
 }
 

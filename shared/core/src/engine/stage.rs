@@ -2,13 +2,14 @@
 
 use alloc::vec::Vec;
 
+use crate::callout::{CallEvent, CallId};
 use crate::state::tag;
 use crate::{Env, Exchange, Filter, Reply, Verdict, Wakeup};
 
 /// [`Filter`], with the per-stream state kept inside.
 pub(crate) trait Stage {
     fn section(&self) -> u64;
-    fn on_start(&mut self, env: &Env<'_>);
+
     fn on_request(&mut self, exchange: &mut Exchange<'_>) -> Verdict;
     fn on_resume(&mut self, exchange: &mut Exchange<'_>, why: Wakeup) -> Verdict;
     fn on_refusal(&mut self, exchange: &mut Exchange<'_>, refusal: &mut Reply);
@@ -18,6 +19,9 @@ pub(crate) trait Stage {
     fn on_alarm(&mut self, exchange: &mut Exchange<'_>) -> Option<Reply>;
     fn on_done(&mut self, exchange: &mut Exchange<'_>);
     fn on_signal(&mut self, env: &Env<'_>, topic: u64);
+    fn on_start(&mut self, env: &Env<'_>);
+    fn on_timer(&mut self, env: &Env<'_>);
+    fn on_call(&mut self, env: &Env<'_>, call: CallId, event: CallEvent);
 }
 
 pub(crate) struct Running<F: Filter> {
@@ -43,10 +47,6 @@ impl<F: Filter> Running<F> {
 impl<F: Filter> Stage for Running<F> {
     fn section(&self) -> u64 {
         self.section
-    }
-
-    fn on_start(&mut self, env: &Env<'_>) {
-        self.filter.on_start(env);
     }
 
     fn on_request(&mut self, exchange: &mut Exchange<'_>) -> Verdict {
@@ -84,5 +84,17 @@ impl<F: Filter> Stage for Running<F> {
 
     fn on_signal(&mut self, env: &Env<'_>, topic: u64) {
         self.filter.on_signal(env, topic);
+    }
+
+    fn on_start(&mut self, env: &Env<'_>) {
+        self.filter.on_start(env);
+    }
+
+    fn on_timer(&mut self, env: &Env<'_>) {
+        self.filter.on_timer(env);
+    }
+
+    fn on_call(&mut self, env: &Env<'_>, call: CallId, event: CallEvent) {
+        self.filter.on_call(env, call, event);
     }
 }

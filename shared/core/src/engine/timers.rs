@@ -13,8 +13,6 @@ pub(super) enum Timer {
 pub(super) struct Timers {
     by_time: BTreeSet<(Instant, StreamId, Timer)>,
     by_stream: BTreeMap<(StreamId, Timer), Instant>,
-    /// When the host's tick is set to come.
-    pub next_tick: Option<Instant>,
 }
 
 impl Timers {

@@ -3,13 +3,14 @@
 //! A stream is never resumed from another stream's callback, because Envoy pauses whichever stream
 //! is current when any reply is sent. The engine sends itself a message instead.
 
-use core::cell::OnceCell;
+use alloc::vec::Vec;
 
 use zerocopy::FromBytes;
 
 use super::timers::Timer;
-use super::{Engine, Flow, Phase};
-use crate::env::Signal;
+use super::{Engine, Flow, Phase, Stage, Stream};
+use crate::callout::{CallEvent, CallId};
+use crate::env::{Signal, edit};
 use crate::{Direction, Duration, Env, Instant, StreamId, Verdict, Wakeup};
 
 /// Envoy nests the replies of one callback on its stack, which overflows at some 300.
@@ -17,41 +18,82 @@ const BATCH: usize = 64;
 
 const RETRY_FOCUS: Duration = Duration::from_millis(10);
 
+/// How the engine is coming back at once. A message takes microseconds, and a tick milliseconds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Nudge {
+    None,
+    ByMessage,
+    ByTick,
+}
+
 impl Engine {
-    pub fn on_tick(&mut self) {
+    pub(crate) fn start(&mut self) {
         self.begin_callback();
         self.with_env(|env| self.plugin.space.join_early(env));
-        if !core::mem::replace(&mut self.has_started, true) {
-            let direction = OnceCell::from(Direction::Unspecified);
-            for stage in &mut self.stages {
-                stage.on_start(&Env { plugin: &self.plugin, direction: &direction, section: stage.section() });
-            }
-        }
-        self.timers.next_tick = None;
-        self.serve_streams();
-        // An idle filter uses no CPU.
-        if self.timers.next_tick.is_none() && self.timers.earliest().is_none() {
-            self.with_env(|env| env.checked(env.host().set_tick_period(0)));
+        for section in self.stages.iter().map(|stage| stage.section()).collect::<Vec<_>>() {
+            self.call_filter(section, Direction::Unspecified, |stage, env| stage.on_start(env));
         }
     }
 
-    /// The host calls this once for each message.
-    pub fn on_message(&mut self) {
+    /// When this engine next needs a tick.
+    pub(crate) fn next_wake(&self) -> Option<Instant> {
+        let filters = edit(&self.plugin.filter_timers, |timers| timers.iter().map(|(at, ..)| *at).min());
+        let at_once = (self.nudge == Nudge::ByTick).then_some(Instant::ZERO);
+        [filters, at_once, self.timers.earliest()].into_iter().flatten().min()
+    }
+
+    pub(crate) fn on_tick(&mut self) {
+        self.begin_callback();
+        let now = self.with_env(|env| env.now());
+        let due: Vec<_> =
+            edit(&self.plugin.filter_timers, |timers| timers.extract_if(.., |(at, ..)| *at <= now).collect());
+        for (_, section, direction) in due {
+            self.call_filter(section, direction, |stage, env| stage.on_timer(env));
+        }
+        self.serve_streams();
+    }
+
+    pub(crate) fn on_message(&mut self) {
         self.begin_callback();
         for _ in 0..BATCH {
             let Some(message) = self.with_env(|env| env.checked(env.host().next_message())).flatten() else { break };
-            let Ok(signal) = Signal::read_from_bytes(&message) else { continue };
-            let (section, direction) =
-                (signal.section.get(), OnceCell::from(Direction::from_number(signal.direction.into())));
-            if let Some(stage) = self.stages.iter_mut().find(|stage| stage.section() == section) {
-                stage.on_signal(&Env { plugin: &self.plugin, direction: &direction, section }, signal.topic.get());
-            }
+            let Ok(Signal { section, topic, direction }) = Signal::read_from_bytes(&message) else { continue };
+            let direction = Direction::from_number(direction.into());
+            self.call_filter(section.get(), direction, |stage, env| stage.on_signal(env, topic.get()));
         }
         self.serve_streams();
     }
 
+    /// Takes `event` if the call is this engine's.
+    pub(crate) fn on_call(&mut self, call: CallId, event: &mut Option<CallEvent>) {
+        let Some(caller) = edit(&self.plugin.callers, |callers| callers.get(&call).copied()) else { return };
+        let Some(event) = event.take() else { return };
+        if !caller.is_stream || matches!(event, CallEvent::Closed(_)) {
+            edit(&self.plugin.callers, |callers| callers.remove(&call));
+        }
+        self.begin_callback();
+        self.call_filter(caller.section, caller.direction, |stage, env| stage.on_call(env, call, event));
+        self.serve_streams();
+    }
+
+    fn call_filter(&mut self, section: u64, direction: Direction, call: impl FnOnce(&mut dyn Stage, &Env<'_>)) {
+        if let Some(stage) = self.stages.iter_mut().find(|stage| stage.section() == section) {
+            call(&mut **stage, &Env { plugin: &self.plugin, direction: &direction.into(), section });
+        }
+    }
+
+    /// Ends the filters' part in every stream that is not held. The streams themselves go on.
+    pub(crate) fn release_streams(&mut self) {
+        let is_under_way = |stream: &&Stream| matches!(stream.phase, Phase::Upstream | Phase::Responding);
+        for id in self.streams.iter().filter(is_under_way).map(|stream| stream.id).collect::<Vec<_>>() {
+            if self.with_env(|env| env.checked(env.host().focus(id.context))).is_some() {
+                self.on_done(id);
+            }
+        }
+    }
+
     fn serve_streams(&mut self) {
-        self.is_nudged = false;
+        self.nudge = Nudge::None;
         let mut woken = self.plugin.woken.take().into_iter();
         let now = self.with_env(|env| env.now());
         let mut has_more = true;
@@ -124,36 +166,17 @@ impl Engine {
         retry_at.is_none()
     }
 
-    /// Arranges to come back for whatever this callback left waiting.
+    /// Arranges to come back for the streams that this callback woke.
     pub(super) fn end_callback(&mut self) {
-        let woken = self.plugin.woken.take();
-        if !woken.is_empty() {
-            self.plugin.woken.set(woken);
+        if edit(&self.plugin.woken, |woken| !woken.is_empty()) {
             self.nudge();
         }
-        if let Some(earliest) = self.timers.earliest() {
-            self.tick_by(earliest);
-        }
     }
 
-    /// Comes back at once: a message takes microseconds, and a tick milliseconds.
     fn nudge(&mut self) {
-        if !self.is_nudged {
-            self.is_nudged = self.with_env(|env| env.checked(env.host().send_message(env.worker()?, &[0]))).is_some();
-        }
-        if !self.is_nudged {
-            self.tick_by(Instant::ZERO);
-        }
-    }
-
-    pub(super) fn tick_by(&mut self, at: Instant) {
-        // Setting the period restarts it, so doing that on every request would put it off for ever.
-        if self.timers.next_tick.is_none_or(|next| at < next) {
-            let set = self.with_env(|env| {
-                let wait = (at - env.now()).as_millis_ceil().max(1).try_into().unwrap_or(u32::MAX);
-                env.checked(env.host().set_tick_period(wait))
-            });
-            self.timers.next_tick = set.map(|()| at).or(self.timers.next_tick);
+        if self.nudge != Nudge::ByMessage {
+            let sent = self.with_env(|env| env.checked(env.host().send_message(env.worker()?, &[0])));
+            self.nudge = if sent.is_some() { Nudge::ByMessage } else { Nudge::ByTick };
         }
     }
 }

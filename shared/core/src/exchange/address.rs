@@ -35,7 +35,8 @@ impl Exchange<'_> {
 
     fn report_unverified(&self) {
         self.count(self.plugin.metrics.unverified_addresses);
-        if !self.plugin.has_seen_unverified_address.replace(true) && self.plugin.space.is_first_to(self, b"unverified")
+        if !self.plugin.has_seen_unverified_address.replace(true)
+            && self.plugin.space.is_first_to_see(self, b"unverified", 0)
         {
             self.log(
                 Level::Warn,

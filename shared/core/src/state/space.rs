@@ -63,13 +63,9 @@ impl Space {
         }
     }
 
-    pub(crate) fn is_needed(&self) -> bool {
-        !self.owners.is_empty()
-    }
-
     /// Joins now rather than at the first request, so that an idle rule's state is not reclaimed.
     pub(crate) fn join_early(&self, env: &Env<'_>) {
-        if self.is_needed() {
+        if !self.owners.is_empty() {
             let _ = self.membership(env);
         }
     }
@@ -83,10 +79,10 @@ impl Space {
         }
     }
 
-    /// True for just one caller among all workers and reloads.
-    pub(crate) fn is_first_to(&self, env: &Env<'_>, event: &[u8]) -> bool {
-        let claim = |done: Option<u8>, _| (done.map_or(Change::Put(1), |_| Change::Keep), done.is_none());
-        update(env, &self.named_key(event), claim).unwrap_or(true)
+    /// True for just one caller, among all workers and reloads, each time that `subject` has news.
+    pub(crate) fn is_first_to_see(&self, env: &Env<'_>, subject: &[u8], news: u64) -> bool {
+        let claim = |seen, _| if seen == Some(news) { (Change::Keep, false) } else { (Change::Put(news), true) };
+        update(env, &self.named_key(subject), claim).unwrap_or(true)
     }
 
     pub(super) fn membership(&self, env: &Env<'_>) -> Result<&Membership, StateError> {

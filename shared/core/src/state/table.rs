@@ -230,11 +230,7 @@ impl<R: Record> Table<R> {
     }
 
     fn with_known_pages<T>(&self, env: &Env<'_>, use_them: impl FnOnce(&mut KnownPages) -> T) -> T {
-        let cell = self.known_pages.get(env);
-        let mut known = cell.take();
-        let result = use_them(&mut known);
-        cell.set(known);
-        result
+        crate::env::edit(self.known_pages.get(env), use_them)
     }
 }
 

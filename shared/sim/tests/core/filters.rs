@@ -30,6 +30,7 @@ pub struct QuotaSection {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 struct QuotaConfig {
     key: Option<Key>,
     limit: Option<u64>,

@@ -4,4 +4,5 @@ mod attributes;
 mod engine;
 mod filters;
 mod regions;
+mod switches;
 mod table;
