@@ -90,6 +90,19 @@ impl Config {
         self
     }
 
+    /// Adds an HTTP/2 cluster for Seawall's own gRPC calls, with YAML merged into it.
+    pub fn grpc_cluster(mut self, name: &str, addresses: &[SocketAddr], extra: &str) -> Self {
+        let mut cluster = cluster(name, addresses[0]);
+        let endpoints = addresses.iter().map(|&address| json!({ "endpoint": { "address": socket_address(address) } }));
+        cluster["load_assignment"]["endpoints"][0]["lb_endpoints"] = endpoints.collect();
+        let only_http2 =
+            json!({ "use_downstream_protocol_config": null, "explicit_http_config": { "http2_protocol_options": {} } });
+        yaml::merge(&mut cluster["typed_extension_protocol_options"][HTTP_OPTIONS], &only_http2);
+        yaml::merge(&mut cluster, &yaml::parse(extra));
+        self.clusters.insert(name.into(), cluster);
+        self
+    }
+
     /// Adds a route ahead of the default: `{ match: { prefix: /b }, route: { cluster: b } }`.
     pub fn route(mut self, route: &str) -> Self {
         self.first.routes.push(yaml::parse(route));
@@ -200,15 +213,16 @@ pub(crate) fn socket_address(address: SocketAddr) -> Value {
     json!({ "socket_address": { "address": address.ip().to_string(), "port_value": address.port() } })
 }
 
+const HTTP_OPTIONS: &str = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
+
 fn cluster(name: &str, address: SocketAddr) -> Value {
-    const OPTIONS: &str = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
     let endpoint = json!({ "endpoint": { "address": socket_address(address) } });
     json!({
         "name": name,
         "connect_timeout": "30s",
         "load_assignment": { "cluster_name": name, "endpoints": [{ "lb_endpoints": [endpoint] }] },
-        "typed_extension_protocol_options": { OPTIONS: {
-            "@type": format!("type.googleapis.com/{OPTIONS}"),
+        "typed_extension_protocol_options": { HTTP_OPTIONS: {
+            "@type": format!("type.googleapis.com/{HTTP_OPTIONS}"),
             "use_downstream_protocol_config": {
                 "http_protocol_options": {},
                 "http2_protocol_options": {},

@@ -29,6 +29,7 @@
 //! | Read stats and logs, push a new document | [`Envoy`] |
 //! | Send requests | [`Client`], which an [`Envoy`] derefs to, and [`Request`] |
 //! | Play the service | [`Upstream`] and [`Reply`] |
+//! | Run a fleet's services | [`Etcd`] and [`Redis`] |
 //! | Script a body, on either side | [`Message`] |
 //! | Order events without sleeping | [`Gate`], [`eventually`] and the `wait_for_*` methods |
 //!
@@ -53,6 +54,7 @@ mod port;
 mod process;
 mod report;
 mod response;
+mod servers;
 mod upstream;
 mod wait;
 mod yaml;
@@ -69,6 +71,7 @@ pub use plugin::Plugin;
 pub use port::Port;
 pub use report::{Table, is_selected, percentile};
 pub use response::{Response, Tally};
+pub use servers::{Etcd, Redis};
 pub use upstream::{Received, Upstream};
 pub use wait::{Gate, PATIENCE, eventually};
 

@@ -1,4 +1,4 @@
-//! Envoy as a process or a container that cannot outlive the test, and its scratch folder.
+//! A server as a process or a container that cannot outlive the test, and its scratch folder.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -65,16 +65,15 @@ impl Process {
     pub fn spawn(folder: &Folder, arguments: &[&str]) -> Self {
         let image = std::env::var("ENVOY_IMAGE").ok().filter(|image| !image.is_empty());
         let container = image.as_ref().map(|_| folder.name.clone());
-        let log = File::create(folder.file(LOG)).expect("creating Envoy's log");
-        let child = image
-            .map_or_else(|| Command::new(binary()), |image| docker_run(&image, &folder.name))
-            .args(arguments)
-            .current_dir(repository())
-            .stdin(Stdio::null())
-            .stdout(log.try_clone().expect("sharing Envoy's log"))
-            .stderr(log)
-            .spawn()
-            .expect("starting Envoy");
+        let mut command = image.map_or_else(|| Command::new(binary()), |image| docker_run(&image, &folder.name));
+        Self::run(folder, command.args(arguments).current_dir(repository()), container)
+    }
+
+    /// Any server, with its output in the folder's log.
+    pub fn run(folder: &Folder, command: &mut Command, container: Option<String>) -> Self {
+        let log = File::create(folder.file(LOG)).expect("creating the log");
+        command.stdin(Stdio::null()).stdout(log.try_clone().expect("sharing the log")).stderr(log);
+        let child = command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}"));
         let stop = match &container {
             Some(name) => format!("docker rm --force {name}"),
             None => format!("kill -KILL {}", child.id()),
@@ -129,7 +128,7 @@ fn binary() -> &'static str {
     BINARY.get_or_init(|| output_of(Command::new("python3").arg(script)))
 }
 
-fn output_of(command: &mut Command) -> String {
+pub(crate) fn output_of(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
