@@ -3,6 +3,8 @@
 use std::net::SocketAddr;
 use std::process::Command;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 
@@ -110,6 +112,14 @@ impl Etcd {
     pub async fn call(&self, method: &str, body: &Value) -> Value {
         let answer = self.try_call(self.leader().await, method, body).await;
         answer.unwrap_or_else(|| panic!("etcd refused {method} with {body}"))
+    }
+
+    pub async fn put(&self, key: &str, value: &str) {
+        self.call("kv/put", &json!({ "key": STANDARD.encode(key), "value": STANDARD.encode(value) })).await;
+    }
+
+    pub async fn delete(&self, key: &str) {
+        self.call("kv/deleterange", &json!({ "key": STANDARD.encode(key) })).await;
     }
 
     async fn try_call(&self, index: usize, method: &str, body: &Value) -> Option<Value> {
