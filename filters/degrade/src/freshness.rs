@@ -1,10 +1,9 @@
 //! How long a copy may be used, by the response's own word and the rule's (RFC 9111, 4.2).
 
-use seawall_core::{Duration, Headers, Instant, UnixTime};
+use seawall_core::{Duration, Headers, Instant, UnixTime, http_date};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::cache_control::{CacheControl, seconds};
-use crate::http_date;
 
 /// Stands for a span that the response does not give.
 const UNSAID: Duration = Duration::MAX;

@@ -17,7 +17,6 @@ mod copies;
 mod filter;
 mod flights;
 mod freshness;
-mod http_date;
 mod plan;
 mod recording;
 mod storable;

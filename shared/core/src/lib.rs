@@ -21,6 +21,7 @@ pub mod filter;
 pub mod fleet;
 pub mod headers;
 pub mod host;
+pub mod http_date;
 pub mod key;
 pub mod matcher;
 pub mod metrics;

@@ -65,7 +65,8 @@ pub struct Rules<T> {
 }
 
 impl<T> Rules<T> {
-    pub(crate) fn new(rules: Vec<Rule<T>>) -> Self {
+    /// Each rule's `id` is its place in `rules`. A section's own come from [`Setup::rules`](crate::Setup::rules).
+    pub fn new(rules: Vec<Rule<T>>) -> Self {
         let active = rules.iter().filter(|rule| rule.mode != Mode::Disabled);
         let index = Index::new(&active.map(|rule| (rule.id, &rule.matcher)).collect::<Vec<_>>());
         Self { rules, index }

@@ -1,7 +1,7 @@
 //! Dates as HTTP senders must write them: `Sun, 06 Nov 1994 08:49:37 GMT` (RFC 9110, 5.6.7).
 
-use seawall_core::headers::parse_digits;
-use seawall_core::{Duration, UnixTime};
+use crate::headers::parse_digits;
+use crate::{Duration, UnixTime};
 
 const MONTHS: [&[u8]; 12] =
     [b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec"];
