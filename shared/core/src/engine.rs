@@ -7,6 +7,7 @@ mod timers;
 mod waking;
 
 use alloc::boxed::Box;
+use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::OnceCell;
 
@@ -45,6 +46,8 @@ struct Stream {
     phase: Phase,
     direction: OnceCell<Direction>,
     facts: Facts,
+    /// After a reply in place: what to send instead of the next chunk.
+    new_body: Option<Rc<[u8]>>,
 }
 
 /// See the [module](self).
@@ -111,13 +114,26 @@ impl Engine {
             let reply = stage.on_response(exchange);
             replacement = replacement.take().or(reply);
         });
-        let was_replaced = replacement.filter(|_| may_replace).is_some_and(|reply| self.send(id, None, reply));
+        let was_replaced = match replacement.filter(|_| may_replace) {
+            Some(reply) if reply.in_place => {
+                let body = self.call(id, 0, |_, exchange| reply.take_over(exchange));
+                self.edit_stream(id, |stream| stream.new_body = body);
+                false
+            }
+            reply => reply.is_some_and(|reply| self.send(id, None, reply)),
+        };
         self.edit_stream(id, |stream| stream.facts.response_headers_are_open = false);
         self.end_callback();
         if was_replaced { Flow::Pause } else { Flow::Continue }
     }
 
     pub fn on_response_body(&mut self, id: StreamId, length: usize, has_ended: bool) {
+        let mut new_body = None;
+        self.edit_stream(id, |stream| new_body = stream.new_body.as_mut().map(core::mem::take));
+        if let Some(body) = new_body {
+            self.call(id, 0, |_, exchange| exchange.replace_response_chunk(length, &body));
+            return;
+        }
         self.on_response_part(id, has_ended, |stage, exchange| stage.on_response_body(exchange, length));
     }
 
@@ -129,6 +145,12 @@ impl Engine {
         self.begin_callback();
         self.edit_stream(id, |stream| stream.facts.response_has_ended = has_ended);
         self.call_all(id, call);
+        self.end_callback();
+    }
+
+    pub fn on_sent(&mut self, id: StreamId) {
+        self.begin_callback();
+        self.call_all(id, |stage, exchange| stage.on_sent(exchange));
         self.end_callback();
     }
 

@@ -48,6 +48,8 @@ impl Hooks {
     pub const RESPONSE_TRAILERS: Self = Self(8);
     /// For [`Exchange::request_ended_at`]. It costs nothing on a request without a body.
     pub const REQUEST_END: Self = Self(16);
+    /// For [`Filter::on_sent`].
+    pub const SENT: Self = Self(32);
 
     #[must_use]
     pub const fn and(self, other: Self) -> Self {
@@ -97,7 +99,8 @@ pub trait Filter: Sized + 'static {
     fn on_refusal(&mut self, stream: &mut Self::Stream, exchange: &mut Exchange<'_>, refusal: &mut Reply) {}
 
     /// Sees the response's headers, even those of a Seawall reply. A reply from here replaces the
-    /// response, unless this module made it, and skips the proxy's earlier filters.
+    /// response, unless this module made it, and skips the proxy's earlier filters, unless it is
+    /// [`in_place`](Reply::in_place).
     fn on_response(&mut self, stream: &mut Self::Stream, exchange: &mut Exchange<'_>) -> Option<Reply> {
         None
     }
@@ -110,6 +113,9 @@ pub trait Filter: Sized + 'static {
     fn on_alarm(&mut self, stream: &mut Self::Stream, exchange: &mut Exchange<'_>) -> Option<Reply> {
         None
     }
+
+    /// The response is over, and [`Exchange::sent_headers`] shows what the caller got.
+    fn on_sent(&mut self, stream: &mut Self::Stream, exchange: &mut Exchange<'_>) {}
 
     /// The stream is over, in whatever way. Only a dead VM skips this.
     fn on_done(&mut self, stream: Self::Stream, exchange: &mut Exchange<'_>) {}

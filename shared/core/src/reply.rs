@@ -44,6 +44,9 @@ pub struct Reply {
     /// `None` gives a refusal its problem document.
     pub body: Option<Rc<[u8]>>,
     pub retry_after: Option<Duration>,
+    /// For a reply from `on_response`: rewrite the response, once every filter has seen it, so that
+    /// it still passes the proxy's earlier filters. A response without a body cannot be given one.
+    pub in_place: bool,
     /// For `%RESPONSE_CODE_DETAILS%` in the access log.
     details: Rc<str>,
 }
@@ -78,6 +81,7 @@ impl Reply {
             headers: Headers::default(),
             body: None,
             retry_after: matches!(wording.status, 429 | 503).then_some(DEFAULT_RETRY_AFTER),
+            in_place: false,
             details: format!("seawall_{}{{{source}}}", wording.name).into(),
         }
     }
@@ -142,6 +146,19 @@ impl Reply {
             exchange.set_response_header(str::from_utf8(name).unwrap_or_default(), value);
         }
         exchange.mark_own_reply(self.reason);
+        body
+    }
+
+    /// Like [`write_over`](Self::write_over), but keeps none of the old headers.
+    pub(crate) fn take_over(mut self, exchange: &mut Exchange<'_>) -> Rc<[u8]> {
+        let (old, new) = (exchange.response_headers().clone(), core::mem::take(&mut self.headers));
+        for (name, _) in old.iter().filter(|(name, _)| !name.starts_with(b":")) {
+            exchange.remove_response_header(str::from_utf8(name).unwrap_or_default());
+        }
+        let body = self.write_over(exchange);
+        for (name, value) in new.iter() {
+            exchange.add_response_header(str::from_utf8(name).unwrap_or_default(), value);
+        }
         body
     }
 

@@ -151,6 +151,10 @@ impl HttpContext for Stream {
         self.with(Engine::on_response_trailers);
         Action::Continue
     }
+
+    fn on_log(&mut self) {
+        self.with(Engine::on_sent);
+    }
 }
 
 /// The host calls `on_done` and `on_delete` back to back and must call the second, so ending the

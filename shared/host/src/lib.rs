@@ -17,11 +17,12 @@ pub use seawall_core::{Hooks, Kind};
 /// The callbacks that every module exports, beside the allocator and the start-up function.
 const ALWAYS: &str = "context_create configure tick queue_ready request_headers delete ";
 
-const BY_HOOK: [(Hooks, &str); 4] = [
+const BY_HOOK: [(Hooks, &str); 5] = [
     (Hooks::REQUEST_END, "request_body request_trailers "),
     (Hooks::RESPONSE, "response_headers "),
     (Hooks::RESPONSE_BODY, "response_body "),
     (Hooks::RESPONSE_TRAILERS, "response_trailers "),
+    (Hooks::SENT, "log "),
 ];
 
 /// The `proxy_on_*` callbacks that these filters need, separated and padded by spaces.

@@ -240,6 +240,9 @@ impl Steps<'_> {
             stream.place = Place::Done;
             stream.instance
         });
+        self.stream(|stream| stream.shows_response_headers = true);
+        self.callback(Hooks::SENT, Engine::on_sent);
+        self.stream(|stream| stream.shows_response_headers = false);
         self.callback(Hooks::NONE, Engine::on_done);
         self.proxy.0.borrow_mut().instances[instance].open_streams -= 1;
         self.proxy.unload_if_drained(instance);

@@ -17,6 +17,7 @@ pub(crate) trait Stage {
     fn on_response_body(&mut self, exchange: &mut Exchange<'_>, length: usize);
     fn on_response_trailers(&mut self, exchange: &mut Exchange<'_>);
     fn on_alarm(&mut self, exchange: &mut Exchange<'_>) -> Option<Reply>;
+    fn on_sent(&mut self, exchange: &mut Exchange<'_>);
     fn on_done(&mut self, exchange: &mut Exchange<'_>);
     fn on_signal(&mut self, env: &Env<'_>, topic: u64);
     fn on_start(&mut self, env: &Env<'_>);
@@ -76,6 +77,10 @@ impl<F: Filter> Stage for Running<F> {
 
     fn on_alarm(&mut self, exchange: &mut Exchange<'_>) -> Option<Reply> {
         self.with(exchange.id.slot, |filter, stream| filter.on_alarm(stream, exchange))?
+    }
+
+    fn on_sent(&mut self, exchange: &mut Exchange<'_>) {
+        self.with(exchange.id.slot, |filter, stream| filter.on_sent(stream, exchange));
     }
 
     fn on_done(&mut self, exchange: &mut Exchange<'_>) {

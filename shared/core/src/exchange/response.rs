@@ -59,6 +59,11 @@ impl<'a> Exchange<'a> {
         self.facts.response.all(self.response_source())
     }
 
+    /// In `on_sent`: the response's headers after every filter of the proxy.
+    pub fn sent_headers(&self) -> Option<Headers> {
+        self.checked(self.host().headers(HeaderMap::Response))
+    }
+
     pub fn set_response_header(&mut self, name: &str, value: impl AsRef<[u8]>) {
         self.facts.response.set(self.response_source(), name, Some(value.as_ref()));
     }
