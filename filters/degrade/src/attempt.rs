@@ -6,7 +6,7 @@ mod sharing;
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-use seawall_core::{Exchange, Instant, Reply, Rule, RuleId, Verdict};
+use seawall_core::{Answer, Exchange, Instant, Reason, Reply, Rule, RuleId, Verdict};
 
 use self::sharing::Sharing;
 use crate::cause::Cause;
@@ -23,6 +23,8 @@ pub struct Attempt {
     resource: Result<Vec<u8>, NotStored>,
     /// Whether the rule has had its say, so that it neither answers nor counts twice.
     is_settled: bool,
+    /// Whether the response, once sent, will show what the request's origin may read.
+    shows_grant: bool,
     sharing: Sharing,
     draft: Option<Box<Draft>>,
 }
@@ -42,6 +44,7 @@ impl Attempt {
             began_at: request.now(),
             resource,
             is_settled: false,
+            shows_grant: false,
             sharing: Sharing::None,
             draft: None,
         }
@@ -71,8 +74,20 @@ impl Attempt {
         reply
     }
 
+    pub fn on_refusal(&mut self, rule: &mut Plan, exchange: &Exchange<'_>, reason: Reason) -> Option<Reply> {
+        let cause = rule.triggers.of_refusal(reason)?;
+        // A refusal is about one caller, and says nothing of how those waiting for it would fare.
+        self.on_failure(rule, exchange, cause, Landing::Over)
+    }
+
     /// Answers in place of a failure, if there is anything to answer with.
-    pub fn on_failure(&mut self, rule: &mut Plan, exchange: &Exchange<'_>, cause: Cause) -> Option<Reply> {
+    fn on_failure(
+        &mut self,
+        rule: &mut Plan,
+        exchange: &Exchange<'_>,
+        cause: Cause,
+        landing: Landing,
+    ) -> Option<Reply> {
         if self.is_settled {
             return None;
         }
@@ -81,7 +96,7 @@ impl Attempt {
         if !core::mem::replace(&mut self.is_settled, true) {
             exchange.count(rule.unanswered);
         }
-        self.stop_sharing(rule, exchange, Landing::Failed);
+        self.stop_sharing(rule, exchange, landing);
         reply
     }
 
@@ -90,9 +105,14 @@ impl Attempt {
             return None;
         }
         if let Some(cause) = rule.triggers.of_response(exchange) {
-            return self.on_failure(rule, exchange, cause);
+            let landing =
+                if matches!(exchange.answer(), Some(Answer::Own(_))) { Landing::Over } else { Landing::Failed };
+            let reply = self.on_failure(rule, exchange, cause, landing)?;
+            return Some(answer::in_place_of_response(reply, exchange));
         }
         self.is_settled = true;
+        self.shows_grant =
+            exchange.header("origin").is_some() && matches!(exchange.answer(), Some(Answer::Http(..400)));
         let copies = rule.copies.as_ref()?;
         let begun = match &self.resource {
             Ok(_) if is_head(exchange) => Err(NotStored::Method),
@@ -124,6 +144,12 @@ impl Attempt {
                 self.stop_sharing(rule, exchange, Landing::Over);
             }
             Err(why) => self.give_up(rule, exchange, why),
+        }
+    }
+
+    pub fn on_sent(&self, rule: &Plan, exchange: &Exchange<'_>) {
+        if self.shows_grant {
+            rule.grants.learn(exchange, self.resource.as_deref().ok());
         }
     }
 

@@ -8,6 +8,7 @@ mod naming;
 mod shapes;
 
 use alloc::format;
+use alloc::rc::Rc;
 use alloc::vec::Vec;
 
 use seawall_core::{Change, ConfigError, Duration, Env, Exchange, Instant, Setup, StateError, Table, Worth};
@@ -83,12 +84,13 @@ pub struct Copies {
     max_body: usize,
     resources: Table<Resource>,
     vary_names: VaryNames,
-    pub store: Store,
+    store: Rc<Store>,
 }
 
 impl Copies {
     pub fn new(
         setup: &mut Setup<'_>,
+        store: Rc<Store>,
         naming: Naming,
         limits: Limits,
         refresh_every: Duration,
@@ -102,7 +104,7 @@ impl Copies {
             max_body: sizes.max_body,
             resources: setup.table(&format!("resources.1/{layout}"), sizes.max_keys)?,
             vary_names: VaryNames::new(setup),
-            store: Store::new(setup, &layout, sizes.max_keys, sizes.max_storage)?,
+            store,
         })
     }
 

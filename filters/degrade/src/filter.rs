@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use crate::Config;
 use crate::attempt::Attempt;
+use crate::cors::remove_repeats;
 use crate::plan::Plan;
 use crate::recording::Recorder;
 
@@ -22,10 +23,19 @@ pub struct Degrade {
 #[derive(Default)]
 pub struct Stream {
     has_matched: bool,
+    /// Whether this filter answered before any response came.
+    has_replied: bool,
     /// The enforced rule's comes last, after those of any shadow rules.
     attempts: SmallVec<[Attempt; 1]>,
     /// The resources that this request, by an unsafe method, may change.
     writes_to: Vec<(RuleId, Vec<u8>)>,
+}
+
+impl Stream {
+    fn noting(&mut self, verdict: Option<Verdict>) -> Verdict {
+        self.has_replied |= matches!(verdict, Some(Verdict::Reply(_)));
+        verdict.unwrap_or(Verdict::Continue)
+    }
 }
 
 impl Degrade {
@@ -78,7 +88,7 @@ fn covers_url(matcher: &Match, request: &Exchange<'_>) -> bool {
 
 impl Filter for Degrade {
     const SECTION: &'static str = "degrade";
-    const HOOKS: Hooks = Hooks::HOLD.and(Hooks::RESPONSE).and(Hooks::RESPONSE_BODY);
+    const HOOKS: Hooks = Hooks::HOLD.and(Hooks::RESPONSE).and(Hooks::RESPONSE_BODY).and(Hooks::SENT);
 
     type Config = Config;
     type Stream = Stream;
@@ -95,23 +105,21 @@ impl Filter for Degrade {
         stream.writes_to = self.resources_written(exchange);
         let verdict = self.each(stream, |attempt, rule| attempt.on_request(rule, exchange));
         self.set_alarm(stream, exchange, false);
-        verdict.unwrap_or(Verdict::Continue)
+        stream.noting(verdict)
     }
 
     fn on_resume(&mut self, stream: &mut Stream, exchange: &mut Exchange<'_>, _: Wakeup) -> Verdict {
         let held = stream.attempts.last_mut().and_then(|attempt| Some((self.rules.get_mut(attempt.rule)?, attempt)));
-        held.map_or(Verdict::Continue, |(rule, attempt)| attempt.share(rule, exchange))
+        let verdict = held.map(|(rule, attempt)| attempt.share(rule, exchange));
+        stream.noting(verdict)
     }
 
     fn on_refusal(&mut self, stream: &mut Stream, exchange: &mut Exchange<'_>, refusal: &mut Reply) {
         // An earlier filter's refusal comes before this one has seen the request.
         self.match_rules(stream, exchange);
-        let reply = self.each(stream, |attempt, rule| {
-            let cause = rule.triggers.of_refusal(refusal.reason)?;
-            attempt.on_failure(rule, exchange, cause)
-        });
+        let reply = self.each(stream, |attempt, rule| attempt.on_refusal(rule, exchange, refusal.reason));
         if let Some(reply) = reply.flatten() {
-            *refusal = reply;
+            (*refusal, stream.has_replied) = (reply, true);
         }
     }
 
@@ -128,6 +136,9 @@ impl Filter for Degrade {
         }
         // One fetch serves every later look at a header.
         exchange.response_headers();
+        if stream.has_replied {
+            remove_repeats(exchange);
+        }
         let recorder = self.recorder.clone();
         self.each(stream, |attempt, rule| attempt.on_response(rule, exchange, &recorder))?
     }
@@ -137,9 +148,14 @@ impl Filter for Degrade {
     }
 
     fn on_alarm(&mut self, stream: &mut Stream, exchange: &mut Exchange<'_>) -> Option<Reply> {
-        let reply = self.each(stream, |attempt, rule| attempt.on_alarm(rule, exchange));
+        let reply = self.each(stream, |attempt, rule| attempt.on_alarm(rule, exchange)).flatten();
         self.set_alarm(stream, exchange, true);
-        reply?
+        stream.has_replied |= reply.is_some();
+        reply
+    }
+
+    fn on_sent(&mut self, stream: &mut Stream, exchange: &mut Exchange<'_>) {
+        self.each(stream, |attempt, rule| attempt.on_sent(rule, exchange));
     }
 
     fn on_done(&mut self, mut stream: Stream, exchange: &mut Exchange<'_>) {

@@ -14,6 +14,7 @@ mod cache_control;
 mod cause;
 mod config;
 mod copies;
+mod cors;
 mod filter;
 mod flights;
 mod freshness;

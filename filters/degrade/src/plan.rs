@@ -1,5 +1,6 @@
 //! A rule, checked and ready to run.
 
+use alloc::rc::Rc;
 use alloc::vec::Vec;
 
 use seawall_core::config::ensure;
@@ -9,16 +10,20 @@ use seawall_core::{ConfigError, Counter, Duration, Env, Reason, Refusal, Setup, 
 use crate::RuleConfig;
 use crate::cause::{Cause, Triggers};
 use crate::copies::{Copies, Naming, Sizes};
+use crate::cors::Grants;
 use crate::flights::Flights;
 use crate::freshness::Limits;
 use crate::storable::NotStored;
-use crate::store::SHARE_OF_MEMORY;
+use crate::store::{SHARE_OF_MEMORY, Store};
 
 const DEFAULT_MAX_STALE: Duration = Duration::from_secs(3_600);
 const DEFAULT_REFRESH_EVERY: Duration = Duration::from_secs(1);
 const DEFAULT_MAX_WAIT: Duration = Duration::from_secs(5);
 const DEFAULT_MAX_BODY: Size = Size::kib(256);
 const DEFAULT_MAX_KEYS: u32 = 100_000;
+
+/// A rule without copies stores only what origins may read its fallback.
+const GRANTS_ALONE: Size = Size::kib(256);
 
 /// Envoy's default buffer limit, which a reply must fit.
 const LARGEST_BODY: Size = Size::mib(1);
@@ -30,6 +35,7 @@ pub struct Plan {
     pub copies: Option<Copies>,
     /// `Some` with `fresh_for`.
     pub flights: Option<Flights>,
+    pub grants: Grants,
     pub triggers: Triggers,
     pub slower_than: Option<Duration>,
     forced_share: f64,
@@ -58,6 +64,7 @@ impl Plan {
             stale_while_revalidate: config.stale_while_revalidate,
         };
         let naming = Naming { audience, ignore_query: config.ignore_query };
+        let store = Rc::new(Store::new(setup, &naming.layout(setup.settings()), sizes.max_keys, sizes.max_storage)?);
         let refresh_every = config.refresh_every.unwrap_or(DEFAULT_REFRESH_EVERY);
         let pressures =
             config.under_pressure.iter().enumerate().map(|(index, name)| {
@@ -66,8 +73,11 @@ impl Plan {
         let max_wait = config.max_wait.unwrap_or(DEFAULT_MAX_WAIT);
         Ok(Self {
             pressures: pressures.collect::<Result<_, _>>()?,
-            copies: stores.then(|| Copies::new(setup, naming, limits, refresh_every, &sizes)).transpose()?,
+            copies: stores
+                .then(|| Copies::new(setup, Rc::clone(&store), naming, limits, refresh_every, &sizes))
+                .transpose()?,
             flights: config.fresh_for.map(|_| Flights::new(setup, max_wait)).transpose()?,
+            grants: Grants::new(store, config.fallback.is_some(), limits.max_stale),
             triggers: Triggers::new(config.statuses, config.triggers),
             slower_than: config.slower_than,
             forced_share: if config.always { 1.0 } else { config.percent.map_or(0.0, |percent| percent.fraction()) },
@@ -148,7 +158,8 @@ fn sizes(config: &RuleConfig, max_memory: Size, storing_rules: usize) -> Result<
     ensure(max_body <= LARGEST_BODY, "max_body", "too large; use 1MiB or less")?;
 
     let even_part = (max_memory.0 / 2).checked_div(storing_rules as u64).unwrap_or(0);
-    let max_storage = config.max_storage.map_or(even_part, |size| size.0);
+    let default_storage = if config.stores() { even_part } else { even_part.min(GRANTS_ALONE.0) };
+    let max_storage = config.max_storage.map_or(default_storage, |size| size.0);
     let most = (max_memory.0 as f64 * SHARE_OF_MEMORY) as u64;
     ensure(max_storage <= most, "max_storage", "over three quarters of max_memory; lower it, or raise max_memory")?;
     let is_usable = config.max_storage.is_none_or(|size| size >= Size::kib(1));

@@ -49,12 +49,8 @@ impl Recorder {
         if declared_length.is_some_and(|length| length > max_body as u64) {
             return Err(Spoiled::TooLarge);
         }
-        let mut bytes = Vec::from(status.to_le_bytes());
-        for (name, value) in headers.iter().filter(|(name, _)| is_end_to_end(name, headers) && keeps(name)) {
-            push_part(&mut bytes, name);
-            push_part(&mut bytes, value);
-        }
-        push_part(&mut bytes, b"");
+        let kept = headers.iter().filter(|(name, _)| is_end_to_end(name, headers) && keeps(name));
+        let bytes = Recorded::encode_head(status, kept);
         self.take(bytes.len())?;
         Ok(Recording { recorder: self.clone(), bytes, body_length: 0, declared_length, max_body })
     }
@@ -107,6 +103,17 @@ pub struct Recorded {
 }
 
 impl Recorded {
+    /// The stored form, up to the body.
+    pub fn encode_head<'a>(status: u16, headers: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Vec<u8> {
+        let mut bytes = Vec::from(status.to_le_bytes());
+        for (name, value) in headers {
+            push_part(&mut bytes, name);
+            push_part(&mut bytes, value);
+        }
+        push_part(&mut bytes, b"");
+        bytes
+    }
+
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let (status, mut rest) = bytes.split_first_chunk()?;
         let mut headers = Headers::default();

@@ -6,10 +6,11 @@ use alloc::string::ToString;
 
 use seawall_core::{Exchange, Headers, Reply};
 
-use super::Attempt;
+use super::{Attempt, is_head};
 use crate::cache_control::items;
 use crate::cause::Cause;
 use crate::copies::Found;
+use crate::cors::{self, Subject};
 use crate::plan::Plan;
 
 impl Attempt {
@@ -31,6 +32,7 @@ impl Attempt {
         if reply.headers.get("cache-control").is_none() {
             reply.headers.push("cache-control", "no-store");
         }
+        rule.grants.add_to(&mut reply.headers, exchange, Subject::Fallback);
         Some(reply)
     }
 
@@ -45,11 +47,28 @@ impl Attempt {
         let went_upstream = matches!(cause, Cause::Status | Cause::Reset | Cause::Timeout | Cause::Slow);
         let source = if went_upstream { "fwd=stale" } else { "hit" };
         reply.headers.push("cache-status", format!("seawall; {source}; ttl={ttl}; detail={}", cause.name()));
+        rule.grants.add_to(&mut reply.headers, exchange, Subject::Copy(self.resource.as_ref().ok()?));
         if reply.status == 200 && caller_has_it(exchange.headers(), &reply.headers) {
             (reply.status, reply.body) = (304, Some(Rc::default()));
         }
         Some(reply)
     }
+}
+
+/// Fits a reply to the failed response that it replaces, in `on_response`.
+pub(super) fn in_place_of_response(mut reply: Reply, exchange: &Exchange<'_>) -> Reply {
+    let failed = exchange.response_headers();
+    let length = reply.body.as_ref().map_or(0, |body| body.len());
+    let has_room = is_head(exchange) || length == 0 || !exchange.response_has_ended();
+    // A body of unknown length may stall, and hold up the reply. Only CORS is worth that risk.
+    let is_prompt = exchange.response_has_ended() || (failed.get("content-length").is_some() && !is_head(exchange));
+    reply.in_place = has_room && (is_prompt || exchange.header("origin").is_some());
+    if reply.in_place && is_head(exchange) && length > 0 {
+        reply.headers.push("content-length", length.to_string());
+        reply.body = None;
+    }
+    cors::carry_over(failed, &mut reply);
+    reply
 }
 
 /// If-None-Match, by weak comparison (RFC 9111, 4.3.2).
