@@ -6,6 +6,7 @@ mod sharing;
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
+use seawall_core::recording::Recorder;
 use seawall_core::{Answer, Exchange, Instant, Reason, Reply, Rule, RuleId, Verdict};
 
 use self::sharing::Sharing;
@@ -13,7 +14,6 @@ use crate::cause::Cause;
 use crate::copies::Draft;
 use crate::flights::Landing;
 use crate::plan::Plan;
-use crate::recording::Recorder;
 use crate::storable::NotStored;
 
 pub struct Attempt {

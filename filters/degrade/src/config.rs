@@ -4,10 +4,8 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use seawall_core::status::StatusSet;
-use seawall_core::{Duration, Percent, ReplyConfig, Rule, Size};
+use seawall_core::{Audience, Duration, Percent, ReplyConfig, Rule, Size};
 use serde::Deserialize;
-
-use crate::Audience;
 
 /// Answers with the last good response, or a fallback, when the upstream cannot.
 #[derive(Debug, Deserialize)]

@@ -16,13 +16,13 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub use self::naming::Naming;
 use self::shapes::{Shape, VaryNames};
-use crate::Audience;
 use crate::cache_control::CacheControl;
 use crate::freshness::{Freshness, Limits};
-use crate::recording::{Recorded, Recorder, Recording};
 use crate::storable::{self, NotStored};
 use crate::store::{Dates, Heat, Store};
 use crate::variant::Selector;
+use seawall_core::Audience;
+use seawall_core::recording::{Recorded, Recorder, Recording};
 
 /// How long a record without copies lasts: enough to outlive the requests that were in flight.
 const LINGER: Duration = Duration::from_secs(600);

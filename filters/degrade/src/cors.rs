@@ -8,10 +8,9 @@
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 
+use seawall_core::recording::{Recorded, push_part};
 use seawall_core::{Duration, Exchange, Headers, Instant, Reply};
 
-use crate::cache_control::items;
-use crate::recording::{Recorded, push_part};
 use crate::store::{Dates, Store};
 
 const ALLOW_ORIGIN: &str = "access-control-allow-origin";
@@ -100,19 +99,5 @@ pub fn carry_over(failed: &Headers, reply: &mut Reply) {
         let from_route = || failed.iter().skip_while(|(name, _)| *name != ROUTER_MARK);
         let added = GRANT_HEADERS.into_iter().filter(|known| from_route().any(|(name, _)| name == known.as_bytes()));
         added.for_each(|name| reply.headers.remove(name));
-    }
-}
-
-/// In `on_response`, for our own reply. A copy holds the headers that its route added, Envoy has
-/// added them again, and a browser refuses two values even if they are equal.
-pub fn remove_repeats(exchange: &mut Exchange<'_>) {
-    for name in [ALLOW_ORIGIN, "access-control-allow-credentials"] {
-        let first = {
-            let mut values = exchange.response_headers().get_all(name).flat_map(items);
-            values.next().filter(|_| values.next().is_some()).map(Vec::from)
-        };
-        if let Some(first) = first {
-            exchange.set_response_header(name, first);
-        }
     }
 }

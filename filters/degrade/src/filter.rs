@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 
+use seawall_core::recording::{Recorder, remove_repeated_grants};
 use seawall_core::{
     Answer, Attribute, ConfigError, Env, Exchange, Filter, Hooks, Match, Mode, Reply, Rule, RuleId, Rules, Setup,
     Verdict, Wakeup,
@@ -10,9 +11,7 @@ use smallvec::SmallVec;
 
 use crate::Config;
 use crate::attempt::Attempt;
-use crate::cors::remove_repeats;
 use crate::plan::Plan;
-use crate::recording::Recorder;
 
 /// See the [crate](crate).
 pub struct Degrade {
@@ -137,7 +136,7 @@ impl Filter for Degrade {
         // One fetch serves every later look at a header.
         exchange.response_headers();
         if stream.has_replied {
-            remove_repeats(exchange);
+            remove_repeated_grants(exchange);
         }
         let recorder = self.recorder.clone();
         self.each(stream, |attempt, rule| attempt.on_response(rule, exchange, &recorder))?

@@ -9,7 +9,6 @@
 extern crate alloc;
 
 mod attempt;
-mod audience;
 mod cache_control;
 mod cause;
 mod config;
@@ -19,11 +18,9 @@ mod filter;
 mod flights;
 mod freshness;
 mod plan;
-mod recording;
 mod storable;
 mod store;
 mod variant;
 
-pub use audience::Audience;
 pub use config::{Config, RuleConfig, Trigger};
 pub use filter::Degrade;

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 
 use seawall_core::config::ensure;
 use seawall_core::pressure::Pressure;
+use seawall_core::state::slots::SHARE_OF_MEMORY;
 use seawall_core::{ConfigError, Counter, Duration, Env, Reason, Refusal, Setup, Size};
 
 use crate::RuleConfig;
@@ -14,7 +15,7 @@ use crate::cors::Grants;
 use crate::flights::Flights;
 use crate::freshness::Limits;
 use crate::storable::NotStored;
-use crate::store::{SHARE_OF_MEMORY, Store};
+use crate::store::Store;
 
 const DEFAULT_MAX_STALE: Duration = Duration::from_secs(3_600);
 const DEFAULT_REFRESH_EVERY: Duration = Duration::from_secs(1);

@@ -1,10 +1,10 @@
 //! Which responses may be stored, and which of their headers (RFC 9111, 3).
 
 use seawall_core::reason::REASON_HEADER;
+use seawall_core::recording::Spoiled;
 use seawall_core::{Attribute, Exchange, Headers, StateError};
 
 use crate::cache_control::CacheControl;
-use crate::recording::Spoiled;
 
 /// The statuses that are cacheable by default (RFC 9110, 15.1), whole, and not errors.
 const GOOD_STATUSES: [u16; 6] = [200, 203, 204, 300, 301, 308];

@@ -8,17 +8,14 @@
 //! that are used once can displace only each other.
 
 mod heat;
-mod ledger;
-mod slots;
 
 use alloc::format;
 
+use seawall_core::state::slots::{Label, Slots, Value, charge};
 use seawall_core::{Change, ConfigError, Counter, Duration, Env, Instant, Setup, StateError, Table, Worth};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub use self::heat::Heat;
-use self::slots::{Label, Slots, charge};
-pub use self::slots::{SHARE_OF_MEMORY, Value};
 
 /// How long the uses of a key that has no value are remembered.
 const REMEMBER_USES: Duration = Duration::from_secs(600);

@@ -4,9 +4,9 @@ use alloc::vec::Vec;
 
 use seawall_core::Headers;
 use seawall_core::path::split_once;
+use seawall_core::recording::push_part;
 
 use crate::cache_control::items;
-use crate::recording::push_part;
 use crate::storable::NotStored;
 
 const CODINGS: [&str; 5] = ["identity", "gzip", "br", "zstd", "deflate"];

@@ -13,6 +13,7 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use smallvec::SmallVec;
 
+use crate::recording::push_part;
 use crate::{Attribute, Exchange, Value};
 
 /// Alternatives to try in order, each a list of attributes that count together.
@@ -72,6 +73,21 @@ fn part<'a>(request: &'a Exchange<'_>, attribute: &Attribute) -> Option<Value<'a
 }
 
 impl KeyValue<'_> {
+    /// Appends bytes that tell unequal keys apart. They name records in etcd, so they must be the
+    /// same on every platform and in every release.
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&(self.alternative as u32).to_le_bytes());
+        for part in &self.parts {
+            let items = match part {
+                Some(Value::List(items)) => items.as_slice(),
+                Some(single) => &[single.text()],
+                None => &[],
+            };
+            out.extend_from_slice(&(items.len() as u32).to_le_bytes());
+            items.iter().for_each(|item| push_part(out, item));
+        }
+    }
+
     /// The parts joined with colons. Unlike the hash, this can be equal for different keys.
     pub fn text(&self) -> Cow<'_, [u8]> {
         match self.parts.as_slice() {

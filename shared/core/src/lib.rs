@@ -11,6 +11,7 @@
 extern crate alloc;
 
 pub mod attribute;
+pub mod audience;
 pub mod callout;
 pub mod config;
 pub mod deadline;
@@ -28,6 +29,7 @@ pub mod metrics;
 pub mod path;
 pub mod pressure;
 pub mod reason;
+pub mod recording;
 pub mod reply;
 pub mod rules;
 pub mod runtime;
@@ -39,6 +41,7 @@ pub mod time;
 pub mod window;
 
 pub use attribute::{Attribute, Value};
+pub use audience::Audience;
 pub use config::{ConfigError, Percent, Size};
 pub use env::{Direction, Env, PerDirection, StreamId, WorkerId};
 pub use exchange::{Address, Answer, Exchange};

@@ -4,8 +4,10 @@
 //! compare-and-swap loop. The function may run more than once, so it must have no other effect.
 
 mod directory;
+mod ledger;
 mod page;
 mod region;
+pub mod slots;
 mod space;
 mod table;
 

@@ -4,12 +4,11 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+use seawall_core::Audience;
 use seawall_core::Exchange;
 use seawall_core::config::Settings;
 use seawall_core::path::{split_once, split_target};
-
-use crate::Audience;
-use crate::recording::push_part;
+use seawall_core::recording::push_part;
 
 pub struct Naming {
     pub audience: Audience,

@@ -2,13 +2,13 @@
 
 use alloc::vec::Vec;
 use core::fmt;
-use core::hash::{Hash, Hasher};
 
-use seawall_core::key::KeyVisitor;
-use seawall_core::path::{form_decode, split_once, split_target};
-use seawall_core::{Attribute, Exchange, Key};
 use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
+
+use crate::key::KeyVisitor;
+use crate::path::{form_decode, split_once, split_target};
+use crate::{Attribute, Exchange, Key, KeyValue};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Audience {
@@ -21,12 +21,18 @@ impl Audience {
     /// Appends bytes that are equal for two requests only if they may share a response. Returns
     /// `None` for a caller who may share with nobody.
     pub fn identify(&self, request: &Exchange<'_>, out: &mut Vec<u8>) -> Option<()> {
-        let Self::Key(key) = self else { return Some(()) };
-        // The key reads the first of repeated values, and the upstream may have believed another.
-        if key.attributes().any(|attribute| is_repeated(request, attribute)) {
-            return None;
+        match self {
+            Self::Everyone => Some(()),
+            Self::Key(key) => key.sole_value(request).map(|value| value.encode(out)),
         }
-        key.value(request).map(|value| value.hash(&mut Transcript(out)))
+    }
+}
+
+impl Key {
+    /// Like [`value`](Self::value), but `None` if the request repeats an attribute: a key reads the
+    /// first of repeated values, and the upstream may believe another.
+    pub fn sole_value<'a>(&self, request: &'a Exchange<'_>) -> Option<KeyValue<'a>> {
+        self.value(request).filter(|_| !self.attributes().any(|attribute| is_repeated(request, attribute)))
     }
 }
 
@@ -47,19 +53,6 @@ fn is_repeated(request: &Exchange<'_>, attribute: &Attribute) -> bool {
         _ => 0,
     };
     count > 1
-}
-
-/// Keeps all that a value would feed to a hash, which tells unequal values apart with no collisions.
-struct Transcript<'a>(&'a mut Vec<u8>);
-
-impl Hasher for Transcript<'_> {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    fn finish(&self) -> u64 {
-        0
-    }
 }
 
 impl<'de> Deserialize<'de> for Audience {

@@ -1,22 +1,22 @@
-//! The cells that hold the values, and the account of their bytes.
+//! Cells that hold values of any size, and the account of their bytes.
 //!
 //! A slot is charged for before it is filled. Whoever empties it, by compare-and-swap, gives the
 //! charge back, so workers that race to free one slot cannot free it twice.
 
 use alloc::vec::Vec;
 
-use seawall_core::state::Region;
-use seawall_core::{Env, Gauge, Instant, StateError};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::ledger::Ledger;
+use crate::state::Region;
+use crate::{Env, Gauge, Instant, StateError};
 
 const LEDGER_CELL: u32 = 0;
 
 /// Charges are rounded up to this, so that a value whose length wavers can stay in its slot.
 const BLOCK: usize = 256;
 
-/// Values can be fetched again, so they leave a quarter of `max_memory` to state that cannot.
+/// Values leave a quarter of `max_memory` to the state that limits depend on.
 pub const SHARE_OF_MEMORY: f64 = 0.75;
 
 /// What a slot begins with. The key and the value follow.

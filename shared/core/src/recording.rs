@@ -4,8 +4,8 @@ use alloc::rc::Rc;
 use alloc::vec::Vec;
 use core::cell::Cell;
 
-use seawall_core::headers::parse_digits;
-use seawall_core::{Exchange, Headers, Reply};
+use crate::headers::parse_digits;
+use crate::{Exchange, Headers, Reply};
 
 /// The most that one worker holds of responses that have not ended.
 const MOST_UNFINISHED_BYTES: usize = 16 << 20;
@@ -81,6 +81,11 @@ impl Recording {
         Ok(())
     }
 
+    /// Whether all of the body that the headers announced has come.
+    pub fn is_full(&self) -> bool {
+        self.declared_length == Some(self.body_length as u64)
+    }
+
     /// The stored form, once the response has ended.
     pub fn finish(&self) -> Result<&[u8], Spoiled> {
         let is_whole = self.declared_length.is_none_or(|length| length == self.body_length as u64);
@@ -94,7 +99,7 @@ impl Drop for Recording {
     }
 }
 
-/// A recording, read back.
+/// A recording, read back. Idempotency records in etcd hold this form, so it must not change.
 #[derive(Debug)]
 pub struct Recorded {
     pub status: u16,
@@ -128,6 +133,21 @@ impl Recorded {
     pub fn into_reply(self, mut template: Reply) -> Reply {
         (template.status, template.headers, template.body) = (self.status, self.headers, Some(self.body));
         template
+    }
+}
+
+/// In `on_response`, for a reply made from a recording. It holds the CORS headers that its route
+/// added, Envoy has added them again, and a browser refuses two values even if they are equal.
+pub fn remove_repeated_grants(exchange: &mut Exchange<'_>) {
+    for name in ["access-control-allow-origin", "access-control-allow-credentials"] {
+        let first = {
+            let mut values =
+                exchange.response_headers().get_all(name).flat_map(|line| line.split(|&byte| byte == b','));
+            values.next().filter(|_| values.next().is_some()).map(|first| Vec::from(first.trim_ascii()))
+        };
+        if let Some(first) = first {
+            exchange.set_response_header(name, first);
+        }
     }
 }
 
