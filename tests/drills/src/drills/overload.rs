@@ -11,6 +11,10 @@ const CAPACITY: f64 = 400.0;
 const SLOWDOWN: u32 = 3;
 const CRITICAL_SHARE: f64 = 0.05;
 
+const HEALTHY: &str = "0.6 × capacity";
+const SURGE: &str = "3 × capacity";
+const SLOWED: &str = "and the service 3 × slower";
+
 const SEAWALL: &str = "
     load_shed:
       rules:
@@ -46,17 +50,26 @@ pub async fn run() {
 
     let mut table =
         Table::new(["", "Healthy: served", "Surge: goodput", "critical", "p99", "Slowed: goodput", "critical", "p99"]);
-    let mut chart = Chart::new("Three times the load, and then a third of the speed", "Answers in time, a second");
+    let mut runs = Vec::new();
     for (name, setup) in SETUPS {
         let samples = overload(setup).await;
-        let mut row = vec![name.into(), format!("{:.1}%", samples.phase("healthy").percent_served())];
-        row.extend(figures(&samples.phase("surge"), CAPACITY));
-        row.extend(figures(&samples.phase("slowed"), CAPACITY / f64::from(SLOWDOWN)));
+        let mut row = vec![name.into(), format!("{:.1}%", samples.phase(HEALTHY).percent_served())];
+        row.extend(figures(&samples.phase(SURGE), CAPACITY));
+        row.extend(figures(&samples.phase(SLOWED), CAPACITY / f64::from(SLOWDOWN)));
         table.row(row);
-        chart.line(name, samples.served().over_time(0.5, Samples::per_second));
-        chart.phases(&samples);
+        runs.push((name, samples));
     }
     println!("{table}");
+
+    let mut chart = Chart::new("A service under overload", "Answers in time, a second");
+    for (name, samples) in &runs {
+        chart.line(name, samples.served().over_time(0.5, Samples::per_second));
+        chart.phases(samples);
+    }
+    chart.panel("Critical requests served, %");
+    for (name, samples) in &runs {
+        chart.line(name, samples.class("critical").over_time(0.5, Samples::percent_served));
+    }
     chart.save("overload");
 }
 
@@ -73,15 +86,15 @@ async fn overload(setup: Setup) -> Samples {
     let service = Service::start(SLOTS, MEAN_TIME).await;
     let envoy = setup(&service).workers(2).without_access_log().start().await;
     let load = Load::new(Duration::from_millis(300))
-        .phase("healthy", 3.0, 0.6 * CAPACITY)
-        .phase("surge", 6.0, 3.0 * CAPACITY)
-        .phase("slowed", 6.0, 3.0 * CAPACITY);
+        .phase(HEALTHY, 3.0, 0.6 * CAPACITY)
+        .phase(SURGE, 6.0, 3.0 * CAPACITY)
+        .phase(SLOWED, 6.0, 3.0 * CAPACITY);
     let call = |_: &str, random: &mut fastrand::Rng| match random.f64() < CRITICAL_SHARE {
         true => Call::new(Request::get("/pay")).class("critical"),
         false => Call::new(Request::get("/")),
     };
     let slow_down = async |phase: &str| {
-        if phase == "slowed" {
+        if phase == SLOWED {
             service.set_mean_time(MEAN_TIME * SLOWDOWN);
         }
     };
