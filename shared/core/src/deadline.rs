@@ -7,6 +7,7 @@ use alloc::string::ToString;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::host::{Note, Property};
+use crate::trace::Trace;
 use crate::{Answer, Duration, Exchange, Instant, Reason};
 
 pub const TIMEOUT_HEADER: &str = "x-request-timeout-ms";
@@ -57,6 +58,7 @@ impl Exchange<'_> {
     }
 
     pub fn set_deadline(&mut self, deadline: Deadline) {
+        self.host().trace(Trace::Deadline(deadline.at));
         self.facts.deadline = Some(deadline).into();
         self.tell_later_modules(Note::Deadline, deadline.as_bytes());
     }

@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use log::Level;
 
 use crate::callout::{CallId, Method};
+use crate::trace::Trace;
 use crate::{Headers, Instant, UnixTime, WorkerId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +86,7 @@ pub trait Host {
     fn unix_time(&self) -> HostResult<UnixTime>;
     fn fill_random(&self, bytes: &mut [u8]) -> HostResult<()>;
     fn log(&self, level: Level, line: &str);
+    fn trace(&self, _: Trace<'_>) {}
 
     fn define_metric(&self, kind: MetricKind, name: &str) -> HostResult<u32>;
     fn add_to_metric(&self, id: u32, amount: i64) -> HostResult<()>;

@@ -14,6 +14,7 @@ use serde::de::{Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use smallvec::SmallVec;
 
 use crate::recording::push_part;
+use crate::trace::Trace;
 use crate::{Attribute, Exchange, Value};
 
 /// Alternatives to try in order, each a list of attributes that count together.
@@ -39,10 +40,12 @@ impl Key {
 
     /// The first alternative of which the request has every part. Empty text counts as missing.
     pub fn value<'a>(&self, request: &'a Exchange<'_>) -> Option<KeyValue<'a>> {
-        self.0.iter().enumerate().find_map(|(alternative, attributes)| {
+        let value = self.0.iter().enumerate().find_map(|(alternative, attributes)| {
             let parts = attributes.iter().map(|attribute| part(request, attribute).map(Some));
             Some(KeyValue { alternative, parts: parts.collect::<Option<_>>()? })
-        })
+        });
+        request.host().trace(Trace::Key { key: self, value: value.as_ref().map(|value| value as _) });
+        value
     }
 
     /// For keys that every request must have: without a whole alternative, it is whichever parts
@@ -55,7 +58,17 @@ impl Key {
                 break;
             }
         }
+        request.host().trace(Trace::Key { key: self, value: Some(&value) });
         value
+    }
+}
+
+/// As in `claim.org + path or ip`.
+impl fmt::Display for Key {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let together =
+            |attributes: &Vec<Attribute>| attributes.iter().map(ToString::to_string).collect::<Vec<_>>().join(" + ");
+        out.write_str(&self.0.iter().map(together).collect::<Vec<_>>().join(" or "))
     }
 }
 

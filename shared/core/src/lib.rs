@@ -38,6 +38,7 @@ pub mod state;
 pub mod status;
 pub mod switches;
 pub mod time;
+pub mod trace;
 pub mod window;
 
 pub use attribute::{Attribute, Value};

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use smallvec::SmallVec;
 
 use self::index::Index;
+use crate::trace::Trace;
 use crate::{Exchange, Match};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -62,6 +63,8 @@ impl<T> DerefMut for Rule<T> {
 pub struct Rules<T> {
     rules: Vec<Rule<T>>,
     index: Index,
+    /// `None` for rules inside another rule.
+    pub(crate) section: Option<&'static str>,
 }
 
 impl<T> Rules<T> {
@@ -69,13 +72,15 @@ impl<T> Rules<T> {
     pub fn new(rules: Vec<Rule<T>>) -> Self {
         let active = rules.iter().filter(|rule| rule.mode != Mode::Disabled);
         let index = Index::new(&active.map(|rule| (rule.id, &rule.matcher)).collect::<Vec<_>>());
-        Self { rules, index }
+        Self { rules, index, section: None }
     }
 
     /// Every rule that matches and is not disabled, in order, tested as the iterator advances.
     pub fn matching<'r>(&'r self, request: &Exchange<'_>) -> impl Iterator<Item = &'r Rule<T>> {
         let candidates = self.index.candidates(request).into_iter().filter_map(|id| self.get(id));
-        candidates.filter(move |rule| rule.matcher.matches(request))
+        candidates.filter(move |rule| rule.matcher.matches(request)).inspect(move |rule| {
+            request.host().trace(Trace::Matched { section: self.section, rule: &rule.name });
+        })
     }
 
     /// For sections where the first match wins: the first enforced rule that matches, preceded by

@@ -93,7 +93,9 @@ impl<'a> Setup<'a> {
             let body = body.map_err(|error| error.at_item(index).at("rules"))?;
             rules.push(Rule { id: RuleId(index), name, mode, matcher, body });
         }
-        Ok(Rules::new(rules))
+        let mut rules = Rules::new(rules);
+        rules.section = Some(self.section);
+        Ok(rules)
     }
 
     /// Counts the requests that met this end: `requests.outcome.NAME`. A shadow rule's are

@@ -6,6 +6,7 @@ use std::rc::Weak;
 
 use seawall_core::callout::{CallId, Method};
 use seawall_core::host::{HeaderMap, Host, HostError, HostResult, LocalReply, MetricKind, Note, Property, Version};
+use seawall_core::trace::Trace;
 use seawall_core::{Duration, Headers, Instant, Level, UnixTime, WorkerId};
 
 use crate::world::{Deferred, Place, Stream, World};
@@ -101,6 +102,14 @@ impl Host for SimHost {
             world.log.push(line.into());
             Ok(())
         });
+    }
+
+    fn trace(&self, step: Trace<'_>) {
+        if let Some(world) = self.world.upgrade()
+            && let Some(trace) = &mut world.borrow_mut().trace
+        {
+            trace.push(step.into());
+        }
     }
 
     fn define_metric(&self, kind: MetricKind, name: &str) -> HostResult<u32> {

@@ -24,10 +24,12 @@ mod callout;
 mod host;
 mod messages;
 mod proxy;
+mod trace;
 mod world;
 
 pub use call::Call;
 pub use callout::Callout;
 pub use messages::{Request, Response};
 pub use proxy::{Action, Proxy};
+pub use trace::Traced;
 pub use world::Faults;

@@ -9,7 +9,7 @@ use seawall_core::host::Property;
 use seawall_core::runtime::Runtime;
 use seawall_core::{Duration, Instant, Kind, StreamId, UnixTime};
 
-use crate::{Action, Callout, Request, Response};
+use crate::{Action, Callout, Request, Response, Traced};
 
 /// Chances from 0 to 1.
 #[derive(Clone, Copy, Debug, Default)]
@@ -73,6 +73,7 @@ pub struct World {
     /// The value, or for a histogram the number of samples.
     pub metrics: Vec<(i64, bool)>,
     pub log: Vec<String>,
+    pub trace: Option<Vec<Traced>>,
     pub hostcalls: BTreeMap<&'static str, u64>,
 
     pub instances: Vec<Instance>,
@@ -108,6 +109,7 @@ impl World {
             metric_ids: BTreeMap::new(),
             metrics: Vec::new(),
             log: Vec::new(),
+            trace: None,
             hostcalls: BTreeMap::new(),
             instances: Vec::new(),
             current: Vec::new(),

@@ -6,6 +6,7 @@ use super::header_cache::Source;
 use super::{Address, Exchange};
 use crate::host::{HeaderMap, Note, Property};
 use crate::path::{normalise, query_value, split_once, split_target};
+use crate::trace::Trace;
 use crate::{Attribute, Direction, Headers, Instant, UnixTime, Value};
 
 impl<'a> Exchange<'a> {
@@ -80,6 +81,7 @@ impl<'a> Exchange<'a> {
     }
 
     pub fn set_lane(&mut self, lane: Rc<[u8]>) {
+        self.host().trace(Trace::Lane(&lane));
         self.tell_later_modules(Note::Lane, &lane);
         self.facts.lane = Some(lane).into();
     }

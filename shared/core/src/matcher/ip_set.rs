@@ -28,6 +28,15 @@ impl IpSet {
         Ok(())
     }
 
+    pub fn networks(&self) -> impl Iterator<Item = IpNet> {
+        self.networks.iter().copied()
+    }
+
+    /// Whether one of the networks holds all of `network`.
+    pub fn covers(&self, network: IpNet) -> bool {
+        core::iter::successors(Some(network), IpNet::supernet).any(|around| self.networks.contains(&around))
+    }
+
     pub fn contains(&self, address: IpAddr) -> bool {
         let lengths = if address.is_ipv4() { &self.v4_lengths } else { &self.v6_lengths };
         let mut around = lengths.iter().filter_map(|&length| IpNet::new(address, length).ok());

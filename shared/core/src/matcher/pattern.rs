@@ -56,6 +56,11 @@ impl Pattern {
         Ok(Self { regex: compile(attribute, &source)?, fixed_segments })
     }
 
+    /// The regular expression that it was compiled to.
+    pub fn source(&self) -> &str {
+        self.regex.as_str()
+    }
+
     pub(super) fn matches(&self, text: &[u8]) -> bool {
         self.regex.is_match(text)
     }
