@@ -14,7 +14,7 @@ use crate::timeout::{Budget, Timeout};
 use crate::{Config, RuleConfig, caller};
 
 /// Envoy's UT and UMSDR response flags: one of the router's timers ended the stream.
-const TIMED_OUT: u64 = 0x4 | 0x80_0000;
+const TIMED_OUT: u64 = 0x4 | 0x8_0000;
 
 pub struct Deadlines {
     rules: Rules<Limits>,

@@ -126,6 +126,19 @@ fn a_response_that_has_begun_is_left_to_the_router() {
 }
 
 #[test]
+fn a_stream_ran_out_only_if_a_timer_of_the_router_ended_it() {
+    let (route_timeout, stream_duration, protocol_error) = (0x4, 0x8_0000, 0x80_0000);
+    for (flags, exceeded) in [(route_timeout, 1), (stream_duration, 1), (protocol_error, 0)] {
+        let proxy = start(json!({ "timeout": "100ms" }));
+        let call = proxy.send(Request::get("/"));
+        call.respond_headers(Response { flags, ..Response::new(200) });
+        proxy.advance(ms(100));
+        call.cut_off();
+        assert_eq!(outcome(&proxy, "deadline_exceeded"), exceeded, "{flags:#x}");
+    }
+}
+
+#[test]
 fn a_shadow_rule_only_counts() {
     let proxy = start(json!({ "timeout": "100ms", "mode": "shadow" }));
     for (request, takes) in [(asking(0), 0), (asking(900), 150), (asking(900), 50)] {
