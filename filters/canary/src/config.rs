@@ -46,7 +46,8 @@ pub struct RuleConfig {
     pub key: Option<Key>,
     /// Rules with the same salt pick the same users. Default: the rule's name.
     pub salt: Option<String>,
-    /// Changes to `percent` by the clock, earliest first. Default: none.
+    /// Changes to `percent` by the clock, earliest first. A live switch of `percent` suspends them.
+    /// Default: none.
     #[serde(default)]
     pub schedule: Vec<Step>,
     /// Gives a request without `key` a random id in a cookie. Default: none.

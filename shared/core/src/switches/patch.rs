@@ -12,6 +12,10 @@ use crate::config::{Node, SECTIONS, Step, read};
 /// By plan, then by `SECTION.RULE`, then by field.
 pub type Plans = BTreeMap<String, BTreeMap<String, BTreeMap<String, Node>>>;
 
+/// (section, switched field, field that would overrule it). The last is left out while the switch is
+/// on, so that `percent=0` stops a release whatever its schedule says.
+const SUSPENDED: [(&str, &str, &str); 1] = [("canary", "percent", "schedule")];
+
 /// A field to set, in the rule at `index`.
 struct Edit {
     section: String,
@@ -128,6 +132,10 @@ impl Edit {
         [field(&self.section), field("rules"), Step::Item(self.index), field(&self.field)]
     }
 
+    fn replaces(&self, field: &str) -> bool {
+        field == self.field || SUSPENDED.contains(&(&self.section, &self.field, field))
+    }
+
     /// How many leading steps this edit's path shares with the error's.
     fn nearness_to(&self, error: &ConfigError) -> usize {
         self.path().iter().zip(error.path()).take_while(|(own, other)| own == other).count()
@@ -139,7 +147,7 @@ fn edited<'a>(document: &Node, edits: impl IntoIterator<Item = &'a Edit>) -> Nod
     for edit in edits {
         let [rule_path @ .., _] = edit.path();
         if let Some(Node::Map(fields)) = rule_path.iter().try_fold(&mut document, |node, step| node.child_mut(step)) {
-            fields.retain(|(name, _)| *name != edit.field);
+            fields.retain(|(name, _)| !edit.replaces(name));
             fields.push((edit.field.clone(), edit.value.clone()));
         }
     }
