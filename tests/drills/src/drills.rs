@@ -2,6 +2,7 @@
 
 mod flood;
 mod overload;
+mod retry_storm;
 
 use std::pin::Pin;
 
@@ -19,5 +20,6 @@ pub fn all() -> Vec<Drill> {
     vec![
         drill("flood", flood::run()),
         drill("overload", overload::run()),
+        drill("retry-storm", retry_storm::run()),
     ]
 }
