@@ -1,5 +1,7 @@
 //! Every row of the benchmark.
 
+mod canary;
+mod deadline;
 mod envoy;
 mod load_shed;
 mod reference;
@@ -13,5 +15,7 @@ pub fn all() -> Vec<Row> {
     rows.extend(envoy::rows());
     rows.extend(seawall::rows());
     rows.extend(load_shed::rows());
+    rows.extend(canary::rows());
+    rows.extend(deadline::rows());
     rows
 }
