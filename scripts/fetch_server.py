@@ -44,14 +44,19 @@ def unpack_from_apt(packages: list[str], root: Path) -> bool:
         return (
             succeeds([*apt, "update"], folder)
             and succeeds([*apt, "download", *packages], folder)
-            and all(succeeds(["dpkg", "-x", str(deb), str(root)], folder) for deb in folder.glob("*.deb"))
+            and all(
+                succeeds(["dpkg", "-x", str(deb), str(root)], folder)
+                for deb in folder.glob("*.deb")
+            )
         )
 
 
 def unpack_from_conda(package: str, root: Path) -> bool:
     tool = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
     channel = ["--override-channels", "-c", "conda-forge"]
-    return tool is not None and succeeds([tool, "create", "-qy", "-p", str(root / "usr"), *channel, package], CACHE)
+    return tool is not None and succeeds(
+        [tool, "create", "-qy", "-p", str(root / "usr"), *channel, package], CACHE
+    )
 
 
 def install(program: str, launcher: Path) -> None:
