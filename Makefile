@@ -12,8 +12,8 @@ FILTERS := $(patsubst filters/%/module/Cargo.toml,%,$(wildcard filters/*/module/
 MODULES := $(FILTERS:%=seawall-%-module)
 PURE_CRATES := seawall-core $(FILTERS:%=seawall-%)
 
-.PHONY: build modules trimmer envoy demo run demo-parts test test-unit test-e2e test-wasm32 \
-	test-compose bench bench-parts drills drill-parts lint clean
+.PHONY: build dist modules trimmer envoy demo run test test-unit test-e2e test-wasm32 \
+	test-compose test-packages bench bench-parts drills drill-parts lint clean
 
 ## Building
 
@@ -25,10 +25,12 @@ trim = $(TARGET_DIR)/debug/seawall-trim \
 	dist/$(patsubst all,seawall,$(1)).wasm
 
 build: modules
-ifneq ($(wildcard cli/Cargo.toml),)
-	cargo build --release --bin seawall
-	cp $(TARGET_DIR)/release/seawall dist/seawall
-endif
+	cargo build --profile $(PROFILE) -p seawall
+	install $(TARGET_DIR)/$(PROFILE)/seawall dist/seawall
+
+dist:
+	$(MAKE) build PROFILE=release
+	python3 scripts/package.py $(patsubst all,seawall,$(FILTERS))
 
 # One cargo run for all of them, so that their links share the cores.
 modules: trimmer rust-target-$(WASM)
@@ -49,26 +51,30 @@ clean:
 
 ## The demo
 
-demo: demo-parts
+demo: envoy dist/seawall.wasm
+	cargo build -p seawall-demo
 	@$(TARGET_DIR)/debug/seawall-demo
 
-run: demo-parts
-	@$(TARGET_DIR)/debug/seawall-demo serve
-
-demo-parts: envoy dist/seawall.wasm
-	cargo build -p seawall-demo
+run: dist/seawall.wasm
+	@python3 scripts/quickstart.py
 
 ## Tests
 
-test: test-unit test-e2e
+# Always the whole workspace. Cargo picks features from the packages selected, so each other
+# selection would build the shared dependencies again.
+CARGO_TEST := cargo test --workspace $(MODULES:%=--exclude %) --no-fail-fast
+TOPICS := $(basename $(notdir $(wildcard tests/e2e/tests/*.rs))) \
+	$(patsubst tests/e2e/tests/%/main.rs,%,$(wildcard tests/e2e/tests/*/main.rs))
 
-# The harness tests itself against Envoy.
-test-unit: envoy
-	cargo test --workspace --exclude seawall-e2e $(MODULES:%=--exclude %)
+test: envoy modules
+	$(CARGO_TEST)
+
+test-unit:
+	$(CARGO_TEST) --lib --bins
 
 # ONLY=canary runs one topic.
 test-e2e: envoy modules
-	cargo test -p seawall-e2e --no-fail-fast $(if $(ONLY),--test $(ONLY))
+	$(CARGO_TEST) $(addprefix --test ,$(or $(ONLY),$(TOPICS)))
 
 BINDGEN = .cache/wasm-bindgen-$(shell sed -n '/^name = "wasm-bindgen"$$/{n;s/[^0-9.]//gp;}' Cargo.lock)
 NODE := $(if $(shell command -v node),,.cache/node)
@@ -80,6 +86,9 @@ test-wasm32: rust-target-wasm32-unknown-unknown $(BINDGEN) $(NODE)
 
 test-compose: dist/seawall.wasm
 	scripts/check-compose.sh
+
+test-packages: dist
+	scripts/check-packages.sh
 
 lint: .cache/linters rust-target-$(WASM) rust-target-$(NO_STD)
 	cargo fmt --all --check
