@@ -23,7 +23,10 @@ use crate::{Direction, Env, Exchange, Instant, Reason, Reply, StreamId, Verdict}
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flow {
     Continue,
+    /// For a body: keep it, and stop reading from the caller once the buffer is full.
     Pause,
+    /// Keep reading the body, show all of it next time, and refuse it once the buffer is full.
+    Gather,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,6 +51,10 @@ struct Stream {
     facts: Facts,
     /// After a reply in place: what to send instead of the next chunk.
     new_body: Option<Rc<[u8]>>,
+    /// How much of the request's body has come while it was held.
+    held_bytes: usize,
+    /// Whether the host will show those bytes again, ahead of the next chunk.
+    is_gathering: bool,
 }
 
 /// See the [module](self).
@@ -85,8 +92,22 @@ impl Engine {
         (id, flow)
     }
 
-    /// For a request's body and trailers. A host that shows them while the headers are held would
-    /// take `Continue` as leave to send the whole request on.
+    pub fn on_request_body(&mut self, id: StreamId, length: usize, has_ended: bool) -> Flow {
+        if matches!(self.phase(id), Phase::Held { .. }) {
+            self.begin_callback();
+            self.edit_stream(id, |stream| {
+                let start = if stream.is_gathering { stream.held_bytes } else { 0 };
+                stream.facts.request_chunk = (start, length.saturating_sub(start));
+                stream.held_bytes = stream.held_bytes.saturating_add(length.saturating_sub(start));
+                stream.is_gathering = stream.facts.gathers_body;
+            });
+            self.call_all(id, |stage, exchange| stage.on_request_body(exchange));
+        }
+        self.on_request_data(id, has_ended)
+    }
+
+    /// For a request's trailers, and after each chunk. A host that shows them while the headers are
+    /// held would take `Continue` as leave to send the whole request on.
     pub fn on_request_data(&mut self, id: StreamId, has_ended: bool) -> Flow {
         if has_ended {
             self.begin_callback();
@@ -94,6 +115,13 @@ impl Engine {
             self.edit_stream(id, |stream| stream.facts.request_ended_at = Some(now));
         }
         match self.phase(id) {
+            Phase::Held { .. } if self.streams.get(id.slot).is_some_and(|stream| stream.facts.gathers_body) => {
+                if has_ended {
+                    self.with_env(|env| env.wake(id));
+                    self.end_callback();
+                }
+                Flow::Gather
+            }
             Phase::Held { .. } | Phase::Replied => Flow::Pause,
             _ => Flow::Continue,
         }
@@ -231,6 +259,7 @@ impl Engine {
         let stage = self.stages.get_mut(index)?;
         let env = Env { plugin: &self.plugin, direction: &stream.direction, section: stage.section() };
         let result = call(&mut **stage, &mut Exchange { env, id, facts: &mut stream.facts });
+        stream.facts.has_unread |= self.plugin.has_failed_to_read.take();
         if let Some(at) = stream.facts.alarm.take() {
             self.timers.set(id, Timer::Alarm { stage: index }, at);
         }
@@ -272,6 +301,7 @@ impl Stream {
 
 impl Drop for Engine {
     fn drop(&mut self) {
+        self.stop();
         self.with_env(|env| self.plugin.space.leave(env));
     }
 }

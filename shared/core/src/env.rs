@@ -106,6 +106,8 @@ pub(crate) struct Plugin {
     /// Whether the last request, and the last response, read enough headers to fetch all at once.
     pub reads_many_headers: [Cell<bool>; 2],
     pub has_seen_unverified_address: Cell<bool>,
+    /// Taken by the engine, for the stream, when a filter returns.
+    pub has_failed_to_read: Cell<bool>,
 }
 
 /// Changes a cell's value in place, with no borrow that could panic.
@@ -235,9 +237,17 @@ impl<'a> Env<'a> {
         result.ok()
     }
 
+    /// Like [`checked`](Self::checked), for a fact about a request.
+    pub(crate) fn read<T>(&self, result: HostResult<T>) -> Option<T> {
+        if matches!(result, Err(HostError::Failed)) {
+            self.plugin.has_failed_to_read.set(true);
+        }
+        self.checked(result)
+    }
+
     /// An empty property counts as absent.
     pub(crate) fn property(&self, property: Property) -> Option<Vec<u8>> {
-        self.checked(self.host().property(property)).flatten().filter(|value| !value.is_empty())
+        self.read(self.host().property(property)).flatten().filter(|value| !value.is_empty())
     }
 
     pub(crate) fn number(&self, property: Property) -> Option<u64> {

@@ -40,6 +40,10 @@ pub(crate) struct Facts {
     pub own_reply: Option<Reason>,
     pub request_has_body: bool,
     pub request_ended_at: Option<Instant>,
+    /// The start and length of the new part of what the host shows of the body.
+    pub request_chunk: (usize, usize),
+    pub gathers_body: bool,
+    pub has_unread: bool,
     held_until: Option<Instant>,
     /// Envoy no longer shows a request's headers once it has gone on.
     pub request_has_left: bool,
@@ -84,6 +88,11 @@ impl Exchange<'_> {
     /// open. A filter has one alarm for each stream; setting it again moves it.
     pub fn set_alarm(&mut self, at: Instant) {
         self.facts.alarm = Some(at);
+    }
+
+    /// Whether the host has failed to give a header or property, which then reads as missing.
+    pub fn has_unread_facts(&self) -> bool {
+        self.facts.has_unread || self.plugin.has_failed_to_read.get()
     }
 
     pub(crate) fn tell_later_modules(&self, note: Note, value: &[u8]) {

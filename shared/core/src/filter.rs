@@ -89,6 +89,10 @@ pub trait Filter: Sized + 'static {
 
     fn on_request(&mut self, stream: &mut Self::Stream, exchange: &mut Exchange<'_>) -> Verdict;
 
+    /// A chunk has come while some filter of this module holds the request. Envoy shows these only
+    /// under `allow_on_headers_stop_iteration`. See [`Exchange::request_chunk`].
+    fn on_request_body(&mut self, stream: &mut Self::Stream, exchange: &mut Exchange<'_>) {}
+
     /// Decides again about a request that this filter holds. If the request's deadline passes or
     /// its caller leaves first, the filter gets only the later callbacks.
     fn on_resume(&mut self, stream: &mut Self::Stream, exchange: &mut Exchange<'_>, why: Wakeup) -> Verdict {
@@ -125,6 +129,10 @@ pub trait Filter: Sized + 'static {
 
     /// Once, before the first request, and only in a VM that will serve. It has no direction.
     fn on_start(&mut self, env: &Env<'_>) {}
+
+    /// This instance is being dropped, and its calls will not be answered. It may never have
+    /// started. It has no direction.
+    fn on_stop(&mut self, env: &Env<'_>) {}
 
     /// See [`Env::set_timer`].
     fn on_timer(&mut self, env: &Env<'_>) {}

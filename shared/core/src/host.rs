@@ -118,6 +118,7 @@ pub trait Host {
     /// Replaces all values of a header; `None` removes it.
     fn set_header(&self, map: HeaderMap, name: &str, value: Option<&[u8]>) -> HostResult<()>;
     fn add_header(&self, map: HeaderMap, name: &str, value: &[u8]) -> HostResult<()>;
+    fn request_body(&self, start: usize, length: usize) -> HostResult<Vec<u8>>;
     fn response_chunk(&self, length: usize) -> HostResult<Vec<u8>>;
     fn replace_response_chunk(&self, length: usize, with: &[u8]) -> HostResult<()>;
     fn resume_request(&self) -> HostResult<()>;

@@ -157,7 +157,8 @@ pub fn push_part(out: &mut Vec<u8>, part: &[u8]) {
     out.extend_from_slice(part);
 }
 
-fn take_part<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+/// Undoes [`push_part`].
+pub fn take_part<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let (length, rest) = bytes.split_first_chunk()?;
     let (part, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
     *bytes = rest;

@@ -162,10 +162,14 @@ pub fn continue_request() -> HostResult<()> {
 }
 
 pub fn buffer(buffer: u32, most: usize) -> HostResult<Vec<u8>> {
+    buffer_from(buffer, 0, most)
+}
+
+pub fn buffer_from(buffer: u32, start: usize, most: usize) -> HostResult<Vec<u8>> {
     if most == 0 {
         return Ok(Vec::new());
     }
-    bytes(|data, length| unsafe { proxy_get_buffer_bytes(buffer, 0, most, data, length) })?.ok_or(HostError::Failed)
+    bytes(|data, length| unsafe { proxy_get_buffer_bytes(buffer, start, most, data, length) })?.ok_or(HostError::Failed)
 }
 
 pub fn replace_buffer(buffer: u32, replaced: usize, with: &[u8]) -> HostResult<()> {

@@ -11,8 +11,8 @@ use seawall_core::engine::{Engine, Flow};
 use seawall_core::runtime::Runtime;
 use seawall_core::{ConfigError, Kind, StreamId};
 
-use crate::abi;
 use crate::wasm_host::{WasmHost, write_log};
+use crate::{abi, request_body};
 
 const PLUGIN_CONFIGURATION: u32 = 7;
 
@@ -118,7 +118,7 @@ impl Stream {
 }
 
 fn action(flow: Option<Flow>) -> Action {
-    if flow == Some(Flow::Pause) { Action::Pause } else { Action::Continue }
+    if flow.is_none_or(|flow| flow == Flow::Continue) { Action::Continue } else { Action::Pause }
 }
 
 impl Context for Stream {}
@@ -130,8 +130,9 @@ impl HttpContext for Stream {
         action(flow)
     }
 
-    fn on_http_request_body(&mut self, _length: usize, has_ended: bool) -> Action {
-        action(self.with(|engine, id| engine.on_request_data(id, has_ended)))
+    fn on_http_request_body(&mut self, length: usize, has_ended: bool) -> Action {
+        request_body::note(self.with(|engine, id| engine.on_request_body(id, length, has_ended)));
+        Action::Continue
     }
 
     fn on_http_request_trailers(&mut self, _count: usize) -> Action {

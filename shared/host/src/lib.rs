@@ -8,6 +8,7 @@ mod contexts;
 mod grpc;
 mod mailbox;
 mod pairs;
+mod request_body;
 mod wasm_host;
 
 pub use contexts::{root, start};
@@ -15,7 +16,7 @@ pub use proxy_wasm::main;
 pub use seawall_core::{Hooks, Kind};
 
 /// The callbacks that every module exports, beside the allocator and the start-up function.
-const ALWAYS: &str = "context_create configure tick queue_ready request_headers delete ";
+const ALWAYS: &str = "context_create configure tick queue_ready grpc_receive grpc_close request_headers delete ";
 
 const BY_HOOK: [(Hooks, &str); 5] = [
     (Hooks::REQUEST_END, "request_body request_trailers "),

@@ -10,6 +10,7 @@ use seawall_core::{Duration, Headers, Instant, UnixTime, WorkerId};
 use crate::mailbox::Mailbox;
 use crate::{abi, grpc, pairs};
 
+const REQUEST_BODY: u32 = 0;
 const RESPONSE_BODY: u32 = 1;
 
 /// Envoy takes any CAS value for a missing key, and 0 would overwrite a key that has just been
@@ -169,6 +170,10 @@ impl Host for WasmHost {
 
     fn add_header(&self, map: HeaderMap, name: &str, value: &[u8]) -> HostResult<()> {
         abi::add_header(map_number(map), name, value)
+    }
+
+    fn request_body(&self, start: usize, length: usize) -> HostResult<Vec<u8>> {
+        abi::buffer_from(REQUEST_BODY, start, length)
     }
 
     fn response_chunk(&self, length: usize) -> HostResult<Vec<u8>> {

@@ -34,6 +34,8 @@ impl Call {
                 response: None,
                 shows_response_headers: false,
                 chunk: Vec::new(),
+                uploaded: (Vec::new(), 0),
+                is_gathering: false,
                 reply: None,
             };
             world.streams.insert(context, stream);
@@ -60,6 +62,20 @@ impl Call {
             call.end_request();
         }
         call
+    }
+
+    /// A chunk of the request's body arrives, and is shown as under `allow_on_headers_stop_iteration`.
+    pub fn upload(&self, chunk: impl AsRef<[u8]>) {
+        self.act(|steps| {
+            let length = steps.stream(|stream| {
+                let (bytes, start) = &mut stream.uploaded;
+                *start = if stream.is_gathering { 0 } else { bytes.len() };
+                bytes.extend(chunk.as_ref());
+                bytes.len() - *start
+            });
+            let flow = steps.callback(Hooks::REQUEST_END, |engine, id| engine.on_request_body(id, length, false));
+            steps.stream(|stream| stream.is_gathering = flow == Some(Flow::Gather));
+        });
     }
 
     /// The last of the request's body arrives.

@@ -256,6 +256,13 @@ impl Host for SimHost {
         self.call("set_header", |world| self.map(world, map).map(|headers| headers.push(name, value)))
     }
 
+    fn request_body(&self, start: usize, length: usize) -> HostResult<Vec<u8>> {
+        self.fallible("request_body", |world| {
+            let (bytes, shown_from) = &self.stream(world)?.uploaded;
+            Ok(bytes[*shown_from..].iter().skip(start).take(length).copied().collect())
+        })
+    }
+
     fn response_chunk(&self, length: usize) -> HostResult<Vec<u8>> {
         self.fallible("response_chunk", |world| Ok(self.stream(world)?.chunk.iter().take(length).copied().collect()))
     }

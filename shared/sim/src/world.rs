@@ -51,6 +51,9 @@ pub struct Stream {
     pub response: Option<Response>,
     pub shows_response_headers: bool,
     pub chunk: Vec<u8>,
+    /// What has come of the request's body, and where the part that the filters are shown begins.
+    pub uploaded: (Vec<u8>, usize),
+    pub is_gathering: bool,
     pub reply: Option<Response>,
 }
 

@@ -8,9 +8,10 @@ use std::error::Error;
 use std::fs;
 
 use wasm_encoder::{ExportKind, ExportSection, Module, RawSection};
-use wasmparser::{ExternalKind, Parser, Payload};
+use wasmparser::{Export, ExternalKind, Parser, Payload};
 
 const LIST_SECTION: &str = "seawall.callbacks";
+const OWN_PREFIX: &str = "seawall_on_";
 
 /// Set this variable to keep function names, which are large and matter only for profiling.
 const KEEP_NAMES: &str = "KEEP_NAMES";
@@ -34,9 +35,10 @@ fn trim(module: &[u8], keep_names: bool) -> Result<Vec<u8>, Box<dyn Error>> {
     });
     let needed: Vec<&str> =
         str::from_utf8(list.ok_or("not built with seawall_host::module!")?)?.split_whitespace().collect();
-    let is_needed = |name: &str| match name.strip_prefix("proxy_on_") {
-        Some(callback) => callback == "memory_allocate" || needed.contains(&callback),
-        None => true,
+    let is_needed = |name: &str, all: &[Export]| match (name.strip_prefix("proxy_on_"), name.strip_prefix(OWN_PREFIX)) {
+        (Some(callback), _) if all.iter().any(|other| other.name.strip_prefix(OWN_PREFIX) == Some(callback)) => false,
+        (Some(callback), _) | (_, Some(callback)) => callback == "memory_allocate" || needed.contains(&callback),
+        (None, None) => true,
     };
 
     let mut trimmed = Module::new();
@@ -44,15 +46,15 @@ fn trim(module: &[u8], keep_names: bool) -> Result<Vec<u8>, Box<dyn Error>> {
         match (payload.as_section(), payload) {
             (_, Payload::ExportSection(exports)) => {
                 let mut kept = ExportSection::new();
-                for export in exports {
-                    let export = export?;
+                let exports = exports.into_iter().collect::<Result<Vec<_>, _>>()?;
+                for export in &exports {
                     let kind = match export.kind {
                         ExternalKind::Func => ExportKind::Func,
                         ExternalKind::Memory => ExportKind::Memory,
                         _ => continue,
                     };
-                    if is_needed(export.name) {
-                        kept.export(&export.name.replace("seawall_on_", "proxy_on_"), kind, export.index);
+                    if is_needed(export.name, &exports) {
+                        kept.export(&export.name.replace(OWN_PREFIX, "proxy_on_"), kind, export.index);
                     }
                 }
                 trimmed.section(&kept);

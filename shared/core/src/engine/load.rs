@@ -78,6 +78,7 @@ impl Engine {
             new_switches: Cell::default(),
             reads_many_headers: Default::default(),
             has_seen_unverified_address: Cell::new(false),
+            has_failed_to_read: Cell::new(false),
             host,
         };
         let (streams, free_slots) = Default::default();

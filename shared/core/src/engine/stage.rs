@@ -11,6 +11,7 @@ pub(crate) trait Stage {
     fn section(&self) -> u64;
 
     fn on_request(&mut self, exchange: &mut Exchange<'_>) -> Verdict;
+    fn on_request_body(&mut self, exchange: &mut Exchange<'_>);
     fn on_resume(&mut self, exchange: &mut Exchange<'_>, why: Wakeup) -> Verdict;
     fn on_refusal(&mut self, exchange: &mut Exchange<'_>, refusal: &mut Reply);
     fn on_response(&mut self, exchange: &mut Exchange<'_>) -> Option<Reply>;
@@ -21,6 +22,7 @@ pub(crate) trait Stage {
     fn on_done(&mut self, exchange: &mut Exchange<'_>);
     fn on_signal(&mut self, env: &Env<'_>, topic: u64);
     fn on_start(&mut self, env: &Env<'_>);
+    fn on_stop(&mut self, env: &Env<'_>);
     fn on_timer(&mut self, env: &Env<'_>);
     fn on_call(&mut self, env: &Env<'_>, call: CallId, event: CallEvent);
 }
@@ -52,6 +54,10 @@ impl<F: Filter> Stage for Running<F> {
 
     fn on_request(&mut self, exchange: &mut Exchange<'_>) -> Verdict {
         self.with(exchange.id.slot, |filter, stream| filter.on_request(stream, exchange)).unwrap_or(Verdict::Continue)
+    }
+
+    fn on_request_body(&mut self, exchange: &mut Exchange<'_>) {
+        self.with(exchange.id.slot, |filter, stream| filter.on_request_body(stream, exchange));
     }
 
     fn on_resume(&mut self, exchange: &mut Exchange<'_>, why: Wakeup) -> Verdict {
@@ -93,6 +99,10 @@ impl<F: Filter> Stage for Running<F> {
 
     fn on_start(&mut self, env: &Env<'_>) {
         self.filter.on_start(env);
+    }
+
+    fn on_stop(&mut self, env: &Env<'_>) {
+        self.filter.on_stop(env);
     }
 
     fn on_timer(&mut self, env: &Env<'_>) {

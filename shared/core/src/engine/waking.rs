@@ -30,8 +30,17 @@ impl Engine {
     pub(crate) fn start(&mut self) {
         self.begin_callback();
         self.with_env(|env| self.plugin.space.join_early(env));
+        self.call_filters(|stage, env| stage.on_start(env));
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.begin_callback();
+        self.call_filters(|stage, env| stage.on_stop(env));
+    }
+
+    fn call_filters(&mut self, call: fn(&mut dyn Stage, &Env<'_>)) {
         for section in self.stages.iter().map(|stage| stage.section()).collect::<Vec<_>>() {
-            self.call_filter(section, Direction::Unspecified, |stage, env| stage.on_start(env));
+            self.call_filter(section, Direction::Unspecified, call);
         }
     }
 

@@ -42,7 +42,7 @@ impl HeaderCache {
                     (Some((known, value)), _) if **known == *name.as_bytes() => return value.as_deref(),
                     (Some(_), _) => {}
                     (None, Some(map)) if !source.expects_many_reads => {
-                        let value = source.env.checked(source.env.host().header(map, name)).flatten();
+                        let value = source.env.read(source.env.host().header(map, name)).flatten();
                         return single.get_or_init(|| (name.as_bytes().into(), value)).1.as_deref();
                     }
                     (None, _) => break,
@@ -59,7 +59,7 @@ impl HeaderCache {
     }
 
     fn fetch_all(&self, source: Source<'_>) -> &Headers {
-        let fetch = || source.env.checked(source.env.host().headers(source.map?));
+        let fetch = || source.env.read(source.env.host().headers(source.map?));
         self.all.get_or_init(|| fetch().unwrap_or_default())
     }
 

@@ -1,6 +1,7 @@
 use alloc::borrow::Cow;
 use alloc::rc::Rc;
 use alloc::string::ToString;
+use alloc::vec::Vec;
 
 use super::header_cache::Source;
 use super::{Address, Exchange};
@@ -99,6 +100,19 @@ impl<'a> Exchange<'a> {
     /// no body. Needs [`Hooks::REQUEST_END`](crate::Hooks::REQUEST_END).
     pub fn request_ended_at(&self) -> Option<Instant> {
         if self.has_body() { self.facts.request_ended_at } else { Some(Instant::ZERO) }
+    }
+
+    /// Has the host read the whole body while the request is held, and wakes the holder at its end.
+    /// Envoy answers 413 to one that outgrows its buffer. Do not let the request go before that end:
+    /// Envoy would lose the next chunk.
+    pub fn gather_body(&mut self) {
+        self.facts.gathers_body = true;
+    }
+
+    /// In `on_request_body`: a copy of the new chunk.
+    pub fn request_chunk(&self) -> Option<Vec<u8>> {
+        let (start, length) = self.facts.request_chunk;
+        self.checked(self.host().request_body(start, length)).filter(|chunk| chunk.len() == length)
     }
 
     /// When a filter in any Seawall module last let the request go: [`Instant::ZERO`] if none held

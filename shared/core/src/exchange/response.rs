@@ -18,6 +18,10 @@ const CALLER_LEFT: u64 = 0x4000 | 0x1000_0000;
 /// Envoy's UH and UO response flags: the cluster had no healthy host, or no room.
 const NO_HOST_TO_TRY: u64 = 0x2 | 0x80;
 
+/// The reasons for a reset that Envoy gives only to a request that is still waiting for a connection.
+const CONNECTION_FAILURES: [&str; 4] =
+    ["remote_connection_failure", "local_connection_failure", "connection_timeout", "overflow"];
+
 /// What a response says about the upstream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
@@ -142,6 +146,15 @@ impl<'a> Exchange<'a> {
     /// the upstream's from one that was made without asking, in whichever module.
     pub fn was_routed(&self) -> bool {
         self.property(Property::UpstreamAddress).is_some() || self.response_flags() & NO_HOST_TO_TRY != 0
+    }
+
+    /// For a response that the proxy made, or none: whether no host was chosen, or no connection
+    /// was made to the last one tried. It is false when in doubt.
+    pub fn never_left(&self) -> bool {
+        let details = self.response_details().unwrap_or_default();
+        let reset = details.strip_prefix(b"upstream_reset_before_response_started{").unwrap_or_default();
+        CONNECTION_FAILURES.iter().any(|failure| reset.starts_with(failure.as_bytes()))
+            || (self.property(Property::UpstreamAddress).is_none() && !self.has_unread_facts())
     }
 
     /// In `on_done`.
