@@ -11,6 +11,7 @@ pub const FILTERS: &[Kind] = &[
     Kind::of::<seawall_canary::Canary>(),
     Kind::of::<seawall_rate_limit::RateLimit>(),
     Kind::of::<seawall_deadline::Deadlines>(),
+    Kind::of::<seawall_idempotency::Idempotency>(),
     Kind::of::<seawall_degrade::Degrade>(),
     Kind::of::<seawall_circuit_breaker::CircuitBreaker>(),
     Kind::of::<seawall_load_shed::LoadShed>(),

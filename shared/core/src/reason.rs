@@ -14,6 +14,13 @@ pub enum Reason {
     DeadlineExceeded,
     Stale,
     Fallback,
+    Replayed,
+    InProgress,
+    OutcomeUnknown,
+    AlreadyDone,
+    KeyMismatch,
+    KeyMissing,
+    StoreUnavailable,
 }
 
 /// How a reason appears to callers.
@@ -25,7 +32,7 @@ pub struct Wording {
 }
 
 impl Reason {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 16] = [
         Self::RateLimited,
         Self::Denied,
         Self::CircuitOpen,
@@ -35,6 +42,13 @@ impl Reason {
         Self::DeadlineExceeded,
         Self::Stale,
         Self::Fallback,
+        Self::Replayed,
+        Self::InProgress,
+        Self::OutcomeUnknown,
+        Self::AlreadyDone,
+        Self::KeyMismatch,
+        Self::KeyMissing,
+        Self::StoreUnavailable,
     ];
 
     pub const fn wording(self) -> Wording {
@@ -48,6 +62,17 @@ impl Reason {
             Self::DeadlineExceeded => ("deadline_exceeded", 504, 4, "The request ran out of time."),
             Self::Stale => ("stale", 200, 14, "The service is unavailable."),
             Self::Fallback => ("fallback", 200, 14, "The service is unavailable."),
+            Self::Replayed => ("replayed", 200, 6, "The request has already run."),
+            Self::InProgress => ("in_progress", 409, 10, "A request with this key is still running."),
+            Self::OutcomeUnknown => {
+                ("outcome_unknown", 409, 9, "A request with this key may have run, but got no answer.")
+            }
+            Self::AlreadyDone => {
+                ("already_done", 409, 6, "A request with this key ran, but its response was not kept.")
+            }
+            Self::KeyMismatch => ("key_mismatch", 422, 9, "This key was used for a different request."),
+            Self::KeyMissing => ("key_missing", 400, 3, "The request needs one idempotency key and a known caller."),
+            Self::StoreUnavailable => ("store_unavailable", 503, 14, "The key cannot be recorded, so nothing was run."),
         };
         Wording { name, status, grpc_status, detail }
     }
@@ -62,7 +87,7 @@ impl Reason {
 
     /// False for the replies that stand in for a good response.
     pub const fn is_refusal(self) -> bool {
-        !matches!(self, Self::Stale | Self::Fallback)
+        !matches!(self, Self::Stale | Self::Fallback | Self::Replayed)
     }
 
     /// Refusals that mean the service is alive and protecting itself.

@@ -40,7 +40,8 @@ const FIELDS: [&str; 5] = ["trust_forwarded_for", "max_memory", "ipv6_prefix", "
 const MOST_PLANS: usize = 32;
 
 /// Every section of any module, so that a module can tell another filter's from a misspelling.
-pub const SECTIONS: [&str; 6] = ["canary", "rate_limit", "deadline", "degrade", "circuit_breaker", "load_shed"];
+pub const SECTIONS: [&str; 7] =
+    ["canary", "rate_limit", "deadline", "idempotency", "degrade", "circuit_breaker", "load_shed"];
 
 impl Settings {
     /// Reads the settings, and checks that the rest of `document` is sections out of `supported`.
