@@ -144,7 +144,11 @@ impl Call {
 
     /// The upstream breaks off mid-response.
     pub fn cut_off(&self) {
-        self.act(|steps| steps.finish(UPSTREAM_CLOSED_CONNECTION));
+        self.act(|steps| {
+            let details = "upstream_reset_after_response_started{connection_termination}";
+            steps.stream(|stream| stream.request.properties.insert(Property::ResponseDetails, details.into()));
+            steps.finish(UPSTREAM_CLOSED_CONNECTION);
+        });
     }
 
     /// The caller leaves.
