@@ -62,7 +62,7 @@ impl Event {
     }
 
     /// What cut short a response that had begun. Flags may also be left from tries that Envoy
-    /// retried, so the details decide.
+    /// retried, so the details must agree.
     pub fn of_interruption(exchange: &Exchange<'_>) -> Option<Self> {
         let flags = exchange.response_flags() & !UNREACHABLE;
         Self::of_flags(flags).filter(|_| exchange.response_details().is_none_or(|details| details != b"via_upstream"))

@@ -29,23 +29,26 @@ struct Group {
     phase: u8,
 }
 
-/// The longest open time bounds the groups to one for each phase and minute of a day.
 #[derive(Clone, Default, PartialEq, Eq)]
 struct Roll {
+    /// How many workers' instances have the rule.
+    users: u32,
     /// The [`Phase`] that the newest configuration forces.
     forced: Option<u8>,
+    /// The longest open time bounds these to one for each phase and minute of a day.
     groups: Vec<Group>,
 }
 
 impl Codec for Roll {
     fn encode(&self) -> Vec<u8> {
-        [&[self.forced.unwrap_or(u8::MAX)], self.groups.as_bytes()].concat()
+        [self.users.as_bytes(), &[self.forced.unwrap_or(u8::MAX)], self.groups.as_bytes()].concat()
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
-        let (&forced, groups) = bytes.split_first()?;
+        let (users, rest) = u32::read_from_prefix(bytes).ok()?;
+        let (&forced, groups) = rest.split_first()?;
         let groups = <[Group]>::ref_from_bytes(groups).ok()?.to_vec();
-        Some(Self { forced: (forced != u8::MAX).then_some(forced), groups })
+        Some(Self { users, forced: (forced != u8::MAX).then_some(forced), groups })
     }
 }
 
@@ -81,6 +84,7 @@ pub struct Census {
     pressure: Pressure,
     /// Whether this worker left a gauge above zero, which time alone may make wrong.
     is_showing_trips: bool,
+    has_joined: bool,
 }
 
 impl Census {
@@ -92,6 +96,7 @@ impl Census {
             counts: tripped.map(|phase| (phase, setup.gauge("breakers", &[("state", phase.name())]))),
             pressure: setup.pressure(),
             is_showing_trips: false,
+            has_joined: false,
         }
     }
 
@@ -99,17 +104,34 @@ impl Census {
     pub fn start(&mut self, env: &Env<'_>, name: &str, force: Option<Force>) {
         let phase = force.map(|force| if force == Force::Open { Phase::Open } else { Phase::Closed });
         let forced = phase.map(|phase| phase as u8);
-        if self.edit(env, |roll| roll.forced = forced).is_some_and(|(before, _)| before.forced != forced) {
+        let joined = self.edit(env, |roll| (roll.users, roll.forced) = (roll.users.saturating_add(1), forced));
+        self.has_joined = joined.is_some();
+        if joined.is_some_and(|(before, _)| before.forced != forced) {
             self.pressure.clear(env);
             match phase {
-                Some(phase) => env.log(Level::Warn, format_args!("{name} is {}: it is forced", phase.name())),
-                None => env.log(Level::Warn, format_args!("{name} is no longer forced")),
+                Some(phase) => {
+                    env.log(Level::Warn, format_args!("{name} is held {} by its configuration", phase.name()))
+                }
+                None => env.log(Level::Warn, format_args!("{name} is no longer held by its configuration")),
             }
         }
         if force == Some(Force::Open) {
             self.pressure.raise(env, Instant::MAX);
         }
         self.publish(env);
+    }
+
+    /// The host keeps a removed rule's gauges, so the last instance to go zeroes them.
+    pub fn stop(&mut self, env: &Env<'_>) {
+        self.edit(env, |roll| roll.users = roll.users.saturating_sub(self.has_joined.into()));
+        let is_unused = || self.read(env).is_some_and(|roll| roll.users == 0);
+        if is_unused() {
+            self.show(env, &Roll::default());
+            // A successor may have started meanwhile.
+            if !is_unused() {
+                self.publish(env);
+            }
+        }
     }
 
     /// For the worker whose write changed a breaker.
@@ -145,10 +167,7 @@ impl Census {
         let mut shown = None;
         for _ in 0..MOST_PUBLICATIONS {
             let Some(roll) = self.read(env).filter(|roll| shown.as_ref() != Some(roll)) else { return };
-            env.set(self.state, roll.state().into());
-            for (phase, gauge) in self.counts {
-                env.set(gauge, roll.count(phase));
-            }
+            self.show(env, &roll);
             if roll.state() == Phase::Closed as u8 {
                 self.pressure.clear(env);
             } else if shown.is_some() {
@@ -157,6 +176,13 @@ impl Census {
             }
             self.is_showing_trips = !roll.groups.is_empty();
             shown = Some(roll);
+        }
+    }
+
+    fn show(&self, env: &Env<'_>, roll: &Roll) {
+        env.set(self.state, roll.state().into());
+        for (phase, gauge) in self.counts {
+            env.set(gauge, roll.count(phase));
         }
     }
 

@@ -73,6 +73,10 @@ impl Filter for CircuitBreaker {
         }
     }
 
+    fn on_stop(&mut self, env: &Env<'_>) {
+        self.rules.iter_mut().for_each(|rule| rule.census.stop(env));
+    }
+
     fn on_request(&mut self, call: &mut Call, exchange: &mut Exchange<'_>) -> Verdict {
         let forged = self.strip_tags(exchange);
         let mut verdict = None;

@@ -1,5 +1,12 @@
 //! The whole filter in the simulated proxy, on four workers and a fake clock.
 
+mod blame;
+mod config;
+mod gauges;
+mod open;
+mod probes;
+mod simulation;
+mod throttle;
 mod triggers;
 
 use seawall_core::{Duration, Kind};
@@ -20,6 +27,19 @@ fn start(rule: Value) -> Proxy {
     let proxy = Proxy::start(KINDS, document(rule), 4);
     wait(&proxy, 1);
     proxy
+}
+
+/// A breaker that opened just now, and which one failure opens.
+fn tripped(mut rule: Value) -> Proxy {
+    rule["consecutive_failures"] = 1.into();
+    let proxy = start(rule);
+    play(&proxy, "x");
+    proxy
+}
+
+/// Whether a request is refused. If not, it succeeds.
+fn refuses(proxy: &Proxy, request: Request) -> bool {
+    proxy.call(request, Response::new(200)).reason() == Some("circuit_open")
 }
 
 fn wait(proxy: &Proxy, millis: u64) {
