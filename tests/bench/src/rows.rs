@@ -1,6 +1,7 @@
 //! Every row of the benchmark.
 
 mod canary;
+mod circuit_breaker;
 mod deadline;
 mod envoy;
 mod load_shed;
@@ -14,6 +15,7 @@ pub fn all() -> Vec<Row> {
     let mut rows = reference::rows();
     rows.extend(envoy::rows());
     rows.extend(seawall::rows());
+    rows.extend(circuit_breaker::rows());
     rows.extend(load_shed::rows());
     rows.extend(canary::rows());
     rows.extend(deadline::rows());

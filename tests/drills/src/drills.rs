@@ -1,6 +1,7 @@
 //! Every drill.
 
 mod flood;
+mod hang;
 mod overload;
 mod retry_storm;
 
@@ -19,6 +20,7 @@ fn drill(name: &'static str, run: impl Future<Output = ()> + 'static) -> Drill {
 pub fn all() -> Vec<Drill> {
     vec![
         drill("flood", flood::run()),
+        drill("hang", hang::run()),
         drill("overload", overload::run()),
         drill("retry-storm", retry_storm::run()),
     ]

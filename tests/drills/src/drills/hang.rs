@@ -26,12 +26,17 @@ pub async fn run() {
         "",
         "Calls that reach it",
         "Share of plain Envoy's",
+        "In the first 20 s",
         "Median latency",
         "First refusal after",
         "All served after recovery",
     ]);
     let mut chart = Chart::new("Calls that reach a service that hangs", "Calls a second");
     let baseline = plain.1;
+    // A breaker's cost is nearly all in the time that it takes to open, so a short outage fares worse.
+    let sent_early =
+        |run: &Samples| run.between(BEFORE, BEFORE + 20.0).filter(|sample| sample.reason.is_none()).count();
+    let early_baseline = sent_early(&plain.0);
     for (name, (run, reached)) in
         [("Plain Envoy", plain), ("Seawall, defaults", defaults), ("Seawall, window_calls: 100", by_count)]
     {
@@ -42,6 +47,7 @@ pub async fn run() {
             name.into(),
             reached.to_string(),
             format!("{:.1}%", 100.0 * reached as f64 / baseline as f64),
+            format!("{:.1}%", 100.0 * sent_early(&run) as f64 / early_baseline as f64),
             format!("{:.1} ms", during.latency_ms(50.0)),
             first_refusal.map_or("never".into(), |seconds| format!("{seconds:.1} s")),
             format!("{:.1} s", (last_unserved - BEFORE - HANG).max(0.0)),
