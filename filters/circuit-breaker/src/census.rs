@@ -123,7 +123,10 @@ impl Census {
 
     /// The host keeps a removed rule's gauges, so the last instance to go zeroes them.
     pub fn stop(&mut self, env: &Env<'_>) {
-        self.edit(env, |roll| roll.users = roll.users.saturating_sub(self.has_joined.into()));
+        if !self.has_joined {
+            return;
+        }
+        self.edit(env, |roll| roll.users = roll.users.saturating_sub(1));
         let is_unused = || self.read(env).is_some_and(|roll| roll.users == 0);
         if is_unused() {
             self.show(env, &Roll::default());
