@@ -59,7 +59,8 @@ async fn the_upstream_is_told_what_is_left() {
     let tight_route = "{ match: { path: /long/slow }, route: { cluster: upstream, timeout: 0.05s } }";
     let envoy = config.route(tight_route).route_timeout("0s").start().await;
 
-    let cases: [(&[(&str, &[u8])], u64); 8] = [
+    type Header = (&'static str, &'static [u8]);
+    let cases: [(&[Header], u64); 8] = [
         (&[], HOUR),
         (&[("x-request-timeout-ms", b"600000")], 600_000),
         (&[("x-request-timeout-ms", b"900000"), ("x-request-timeout-ms", b"600000")], 600_000),
