@@ -18,9 +18,12 @@ from pathlib import Path
 CACHE = Path(__file__).resolve().parent.parent / ".cache"
 
 # For each program: its Debian packages, with the libraries that a small system lacks, and its
-# conda-forge package.
-PACKAGES = {
+# conda-forge package, if there is one.
+PACKAGES: dict[str, tuple[list[str], str | None]] = {
     "etcd": (["etcd-server"], "etcd"),
+    "prometheus": (["prometheus"], "prometheus"),
+    # From Debian 13 on, it has a package of its own.
+    "promtool": (["?or(?exact-name(prometheus),?exact-name(promtool))"], None),
     "redis-server": (
         ["redis-server", "redis-tools", "libatomic1", "libjemalloc2", "liblzf1"],
         "redis-server",
@@ -64,7 +67,7 @@ def install(program: str, launcher: Path) -> None:
     debian, conda = PACKAGES[program]
     root = CACHE / f"{program}.root"
     shutil.rmtree(root, ignore_errors=True)
-    if not (unpack_from_apt(debian, root) or unpack_from_conda(conda, root)):
+    if not (unpack_from_apt(debian, root) or (conda and unpack_from_conda(conda, root))):
         sys.exit(f"Could not get {program} with apt-get or conda. Install it and put it on PATH.")
     binary = next(root.glob(f"usr/*bin/{program}"))
     libraries = ":".join(str(folder) for folder in root.glob("usr/lib/*-linux-gnu"))

@@ -112,6 +112,11 @@ impl Envoy {
         }
     }
 
+    /// A path that Envoy can read, in a folder that goes when Envoy does.
+    pub fn scratch_file(&self, name: &str) -> String {
+        self.launch.folder.file(name)
+    }
+
     /// Envoy's log so far: warnings, and whatever the modules log at `info` and above.
     pub fn log(&self) -> String {
         self.launch.folder.read(LOG)

@@ -17,6 +17,7 @@ use crate::{Envoy, Port, repository, yaml};
 #[must_use]
 pub struct Example {
     text: String,
+    folder: Folder,
     ports: BTreeMap<u16, u16>,
     keeps_ports: bool,
     workers: usize,
@@ -26,7 +27,7 @@ impl Example {
     pub fn new(file: &str) -> Self {
         let path = repository().join("envoy-configs").join(file);
         let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-        Self { text, ports: BTreeMap::new(), keeps_ports: false, workers: Launch::WORKERS }
+        Self { text, folder: Folder::new(), ports: BTreeMap::new(), keeps_ports: false, workers: Launch::WORKERS }
     }
 
     /// Points whatever the file has at `port` to an `&Upstream` or an address.
@@ -44,6 +45,13 @@ impl Example {
     pub fn replace(self, from: &str, to: &str) -> Self {
         assert!(self.text.contains(from), "the example does not contain {from:?}");
         Self { text: self.text.replace(from, to), ..self }
+    }
+
+    /// Has Envoy watch a copy of the discovery file at `path`, which begins as `text`. The file must
+    /// be named after its filter, for [`Envoy::push_file`].
+    pub fn discovered(self, path: &str, text: &str) -> Self {
+        let copy = self.folder.write(path.rsplit('/').next().unwrap_or(path), text);
+        self.replace(path, &copy)
     }
 
     /// The default is 4.
@@ -64,7 +72,7 @@ impl Example {
             assert!(!taken, "{address} is in use: stop whatever listens there");
         }
         let launch = Launch {
-            folder: Folder::new(),
+            folder: self.folder,
             bootstrap,
             addresses,
             admin,

@@ -30,6 +30,7 @@
 //! | Send requests | [`Client`], which an [`Envoy`] derefs to, and [`Request`] |
 //! | Play the service | [`Upstream`] and [`Reply`] |
 //! | Run a fleet's services | [`Etcd`] and [`Redis`] |
+//! | Scrape and query metrics | [`Prometheus`] |
 //! | Script a body, on either side | [`Message`] |
 //! | Order events without sleeping | [`Gate`], [`eventually`] and the `wait_for_*` methods |
 //!
@@ -52,6 +53,7 @@ mod message;
 mod plugin;
 mod port;
 mod process;
+mod prometheus;
 mod report;
 mod response;
 mod servers;
@@ -69,6 +71,7 @@ pub use example::Example;
 pub use message::{Message, Reply, Request, grpc_frame};
 pub use plugin::Plugin;
 pub use port::Port;
+pub use prometheus::{Prometheus, promtool};
 pub use report::{Table, is_selected, percentile};
 pub use response::{Response, Tally};
 pub use servers::{Etcd, Redis};

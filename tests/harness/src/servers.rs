@@ -11,9 +11,13 @@ use tokio::net::TcpStream;
 use crate::process::{Folder, Process, output_of};
 use crate::{Client, Port, Request, eventually, repository};
 
-fn spawn(program: &str, folder: &Folder, arguments: &str) -> Process {
-    let path = output_of(Command::new("python3").arg(repository().join("scripts/fetch_server.py")).arg(program));
-    Process::run(folder, Command::new(path).args(arguments.split_whitespace()).current_dir(folder.file("")), None)
+pub(crate) fn path_of(program: &str) -> String {
+    output_of(Command::new("python3").arg(repository().join("scripts/fetch_server.py")).arg(program))
+}
+
+pub(crate) fn spawn(program: &str, folder: &Folder, arguments: &str) -> Process {
+    let mut command = Command::new(path_of(program));
+    Process::run(folder, command.args(arguments.split_whitespace()).current_dir(folder.file("")), None)
 }
 
 /// Keeps nothing on disk. Dropping it kills it.

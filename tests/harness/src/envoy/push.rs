@@ -1,7 +1,5 @@
 //! Changes a running Envoy's Seawall document.
 
-use serde_json::Value;
-
 use crate::config::discovery_file;
 use crate::{Envoy, eventually};
 
@@ -24,7 +22,7 @@ impl Envoy {
                 let filters = listener.wasm_filters(index, &plugin.with_document(document));
                 assert_eq!(filters.len(), plugin.filters().len(), "a push cannot change the chain");
                 for (name, config) in filters {
-                    if !self.push_filter(&name, &config).await {
+                    if !self.push_file(&name, &discovery_file(&name, &config)).await {
                         let log = self.log();
                         return Err(log.lines().skip(logged).collect::<Vec<_>>().join("\n"));
                     }
@@ -34,11 +32,10 @@ impl Envoy {
         Ok(())
     }
 
-    /// Whether Envoy accepted it.
-    async fn push_filter(&self, name: &str, config: &Value) -> bool {
+    /// Replaces the whole discovery file of the filter `name`, and says whether Envoy accepted it.
+    pub async fn push_file(&self, name: &str, text: &str) -> bool {
         let folder = &self.launch.folder;
-        let (file, text) = (format!("{name}.yaml"), discovery_file(name, config));
-        let rejected_file = format!("{name}.rejected");
+        let (file, rejected_file) = (format!("{name}.yaml"), format!("{name}.rejected"));
         // Envoy ignores a repeat of the last push, whatever it made of that one.
         if folder.read(&file) == text {
             return folder.read(&rejected_file) != text;
@@ -53,11 +50,11 @@ impl Envoy {
         };
         // `config_reload` moves once every worker has the new filter, but on a rejection too.
         let before = outcomes().await;
-        folder.write(&file, &text);
+        folder.write(&file, text);
         eventually("Envoy reads the push", async || outcomes().await != before).await;
         let accepted = outcomes().await.0 == before.0;
         if !accepted {
-            folder.write(&rejected_file, &text);
+            folder.write(&rejected_file, text);
         }
         accepted
     }
