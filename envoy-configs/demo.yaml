@@ -106,5 +106,20 @@ static_resources:
           - lb_endpoints:
               - endpoint: { address: { socket_address: { address: 127.0.0.1, port_value: 10002 } } }
 
+# Prometheus labels, as in monitoring/stats-tags.yaml.
+stats_config:
+  stats_tags:
+    - { tag_name: filter, regex: '^wasmcustom\.seawall\.(([^.]+)\.)[^.]+\.[^.]' }
+    - { tag_name: rule, regex: '^wasmcustom\.seawall\.[^.]+\.(([^.]+)\.)[^.]' }
+    - { tag_name: action, regex: '^wasmcustom\.seawall(?:\.[^.]+){3}(?:\.[^.]+\.[^.]+)*(\.action\.([^.]+))' }
+    - { tag_name: cause, regex: '^wasmcustom\.seawall(?:\.[^.]+){3}(?:\.[^.]+\.[^.]+)*(\.cause\.([^.]+))' }
+    - { tag_name: field, regex: '^wasmcustom\.seawall(?:\.[^.]+){3}(?:\.[^.]+\.[^.]+)*(\.field\.([^.]+))' }
+    - { tag_name: lane, regex: '^wasmcustom\.seawall(?:\.[^.]+){3}(?:\.[^.]+\.[^.]+)*(\.lane\.([^.]+))' }
+    - { tag_name: outcome, regex: '^wasmcustom\.seawall(?:\.[^.]+){3}(?:\.[^.]+\.[^.]+)*(\.outcome\.([^.]+))' }
+    - { tag_name: priority, regex: '^wasmcustom\.seawall(?:\.[^.]+){3}(?:\.[^.]+\.[^.]+)*(\.priority\.([^.]+))' }
+    - { tag_name: reason, regex: '^wasmcustom\.seawall(?:\.[^.]+){3}(?:\.[^.]+\.[^.]+)*(\.reason\.([^.]+))' }
+    - { tag_name: result, regex: '^wasmcustom\.seawall(?:\.[^.]+){3}(?:\.[^.]+\.[^.]+)*(\.result\.([^.]+))' }
+    - { tag_name: state, regex: '^wasmcustom\.seawall(?:\.[^.]+){3}(?:\.[^.]+\.[^.]+)*(\.state\.([^.]+))' }
+
 admin:
   address: { socket_address: { address: 127.0.0.1, port_value: 9901 } }
