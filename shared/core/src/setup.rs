@@ -85,11 +85,11 @@ impl<'a> Setup<'a> {
         mut build: impl FnMut(C, &mut Setup<'_>) -> Result<T, ConfigError>,
     ) -> Result<Rules<T>, ConfigError> {
         ensure(configured.len() <= MOST_RULES, "rules", format_args!("too many; use {MOST_RULES} or fewer"))?;
-        let mut names = HashSet::new();
+        let mut names = Names::default();
         let mut rules = Vec::with_capacity(configured.len());
         for (index, Rule { name, mode, matcher, body, .. }) in configured.into_iter().enumerate() {
             let mut setup = Setup { plan: self.plan, rule: &name, rule_index: Some(index), mode, ..*self };
-            let body = check_name(&name, &mut names).and_then(|()| build(body, &mut setup));
+            let body = names.take(&name).and_then(|()| build(body, &mut setup));
             let body = body.map_err(|error| error.at_item(index).at("rules"))?;
             rules.push(Rule { id: RuleId(index), name, mode, matcher, body });
         }
@@ -208,14 +208,20 @@ impl<'a> Setup<'a> {
     }
 }
 
-fn check_name(name: &str, taken: &mut HashSet<String>) -> Result<(), ConfigError> {
-    let is_plain = name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-    ensure(
-        is_plain && name.len() <= LONGEST_NAME,
-        "name",
-        "not a usable name; use up to 100 letters, digits, dashes, dots and underscores, beginning with a letter or digit",
-    )?;
-    // Metrics spell a dot as an underscore.
-    ensure(taken.insert(name_part(name)), "name", "another rule in this section has this name; rename one")
+/// The names of a list of rules, which must be plain and unique.
+#[derive(Default)]
+pub struct Names(HashSet<String>);
+
+impl Names {
+    pub fn take(&mut self, name: &str) -> Result<(), ConfigError> {
+        let is_plain = name.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+        ensure(
+            is_plain && name.len() <= LONGEST_NAME,
+            "name",
+            "not a usable name; use up to 100 letters, digits, dashes, dots and underscores, beginning with a letter or digit",
+        )?;
+        // Metrics spell a dot as an underscore.
+        ensure(self.0.insert(name_part(name)), "name", "another rule in this list has this name; rename one")
+    }
 }
