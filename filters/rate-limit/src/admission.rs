@@ -8,8 +8,8 @@
 use seawall_core::{Duration, Env, Reply, Rules, Verdict};
 
 use crate::claim::Claim;
-use crate::limiter::Decision;
 use crate::policy::Policy;
+use crate::ruling::{Decision, Hitch, Patience};
 use crate::{When, fields};
 
 /// One attempt to let a request go.
@@ -18,6 +18,7 @@ pub struct Admission<'a> {
     pub env: &'a Env<'a>,
     /// How much of every rule's `max_wait` is gone.
     pub waited: Duration,
+    pub waited_on_service: Duration,
 }
 
 /// Each claim beside its rule.
@@ -70,15 +71,15 @@ impl Admission<'_> {
     }
 
     fn hold_off(&self, claim: &mut Claim, policy: &Policy) -> Decision {
-        claim.decision = claim.hold_off(policy, self.env, self.patience(policy));
-        claim.has_waited |= claim.decision != Decision::NOW;
+        claim.decision = claim.hold_off(policy, self.env, self.patience(claim, policy).left);
+        claim.has_waited |= claim.is_delayed();
         claim.decision
     }
 
     fn check(&self, claims: &mut [Claim]) -> Decision {
         let decisions = paired(self.rules, claims).map(|(claim, policy)| {
             let held_off = claim.decision;
-            claim.check(policy, self.env, self.patience(policy));
+            claim.check(policy, self.env, self.patience(claim, policy));
             claim.decision = claim.decision.max(held_off);
             claim.decision
         });
@@ -87,10 +88,10 @@ impl Admission<'_> {
 
     fn charge(&self, claims: &mut [Claim]) -> Decision {
         let stopped = paired(self.rules, claims).enumerate().find_map(|(place, (claim, policy))| {
-            claim.charge(policy, self.env, self.patience(policy));
+            claim.charge(policy, self.env, self.patience(claim, policy));
             let is_window = claim.limiter(policy).is_some_and(|limiter| limiter.quota.is_window());
-            claim.has_waited |= claim.decision != Decision::NOW;
-            (claim.decision != Decision::NOW).then_some((place, claim.decision, is_window))
+            claim.has_waited |= claim.is_delayed();
+            (claim.decision != Decision::NOW).then_some((place, claim.decision, is_window && claim.is_delayed()))
         });
         let Some((place, decision, is_window)) = stopped else { return Decision::NOW };
         let earlier = paired(self.rules, claims).take(place).filter(|(claim, _)| !claim.has_waited);
@@ -114,7 +115,9 @@ impl Admission<'_> {
     fn refuse(&self, claims: &mut [Claim]) -> Option<Reply> {
         paired(self.rules, claims).for_each(|(claim, policy)| claim.refund(policy, self.env));
         let strictest = claims.iter().rev().max_by_key(|claim| claim.decision)?;
-        let mut reply = self.rules.get(strictest.rule)?.refusal.issue(self.env)?;
+        let policy = self.rules.get(strictest.rule)?;
+        let unavailable = policy.unavailable.as_ref().filter(|_| strictest.hitch == Some(Hitch::ServiceUnavailable));
+        let mut reply = unavailable.unwrap_or(&policy.refusal).issue(self.env)?;
         reply.retry_after = match strictest.decision {
             Decision::Refuse { retry_after } => Some(retry_after),
             Decision::Go { .. } | Decision::TooDear => None,
@@ -130,9 +133,9 @@ impl Admission<'_> {
     /// A shadow rule meets the requests that the enforced rules let go, and decides alone.
     fn shadow(&self, claim: &mut Claim, policy: &Policy) {
         if !self.hold_off(claim, policy).is_refusal() {
-            claim.charge(policy, self.env, self.patience(policy));
+            claim.charge(policy, self.env, self.patience(claim, policy));
         }
-        claim.has_waited |= claim.decision != Decision::NOW;
+        claim.has_waited |= claim.is_delayed();
         if claim.decision.is_refusal() {
             policy.refusal.issue(self.env);
         } else {
@@ -144,7 +147,11 @@ impl Admission<'_> {
         self.env.count(if claim.has_waited { policy.delayed } else { policy.allowed });
     }
 
-    fn patience(&self, policy: &Policy) -> Duration {
-        policy.max_wait - self.waited
+    fn patience(&self, claim: &Claim, policy: &Policy) -> Patience {
+        Patience {
+            left: policy.max_wait - self.waited,
+            on_service: self.waited_on_service,
+            is_enlisted: claim.is_enlisted,
+        }
     }
 }

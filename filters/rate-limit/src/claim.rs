@@ -2,12 +2,14 @@
 
 use seawall_core::{Duration, Env, Exchange, Rule, RuleId};
 
-use crate::limiter::{Decision, Demand, Limiter, Standing, Ticket};
+use crate::fleet::Ask;
+use crate::limiter::Limiter;
 use crate::policy::Policy;
+use crate::ruling::{Decision, Demand, Hitch, Patience, Standing, Ticket};
 
 pub struct Claim {
     pub rule: RuleId,
-    chosen_override: Option<RuleId>,
+    pub chosen_override: Option<RuleId>,
     pub demand: Demand,
     pub is_shadow: bool,
     pub is_keyed: bool,
@@ -16,6 +18,10 @@ pub struct Claim {
     /// Present while the request is charged to this rule.
     ticket: Option<Ticket>,
     pub has_waited: bool,
+    pub hitch: Option<Hitch>,
+    pub is_enlisted: bool,
+    /// A call to the rate limit service that the filter has yet to make.
+    pub ask: Option<Ask>,
 }
 
 impl Claim {
@@ -31,6 +37,9 @@ impl Claim {
             standing: None,
             ticket: None,
             has_waited: false,
+            hitch: None,
+            is_enlisted: false,
+            ask: None,
         })
     }
 
@@ -42,12 +51,17 @@ impl Claim {
         self.ticket.is_some()
     }
 
+    /// Whether the limit itself makes the request wait.
+    pub fn is_delayed(&self) -> bool {
+        self.decision != Decision::NOW && self.hitch.is_none()
+    }
+
     pub fn holds_slot(&self, policy: &Policy) -> bool {
         self.is_charged() && self.limiter(policy).is_some_and(Limiter::lends_slots)
     }
 
     /// Decides without charging.
-    pub fn check(&mut self, policy: &Policy, env: &Env<'_>, patience: Duration) {
+    pub fn check(&mut self, policy: &Policy, env: &Env<'_>, patience: Patience) {
         self.decision = Decision::NOW;
         if let Some(limiter) = self.limiter(policy).filter(|_| !self.is_charged()) {
             let ruling = limiter.check(env, self.demand, patience);
@@ -55,11 +69,13 @@ impl Claim {
         }
     }
 
-    pub fn charge(&mut self, policy: &Policy, env: &Env<'_>, patience: Duration) {
+    pub fn charge(&mut self, policy: &Policy, env: &Env<'_>, patience: Patience) {
         self.decision = Decision::NOW;
         if let Some(limiter) = self.limiter(policy).filter(|_| !self.is_charged()) {
             let ruling = limiter.charge(env, self.demand, patience);
             (self.decision, self.standing, self.ticket) = (ruling.decision, ruling.standing, ruling.ticket);
+            (self.hitch, self.ask) = (ruling.hitch, ruling.ask);
+            self.is_enlisted |= self.hitch == Some(Hitch::AwaitsService);
         }
     }
 

@@ -5,8 +5,12 @@ use alloc::vec::Vec;
 use alloc::{format, vec};
 
 use seawall_core::config::ensure;
+use seawall_core::recording::push_part;
 use seawall_core::state::Record;
-use seawall_core::{Attribute, ConfigError, Counter, Exchange, Key, KeyValue, Setup, Table};
+use seawall_core::{Attribute, ConfigError, Counter, Direction, Exchange, Key, KeyValue, Setup, Table};
+use siphasher::sip128::SipHasher24;
+
+use crate::Scope;
 
 const MOST_SEPARATE_LANES: usize = 16;
 
@@ -20,6 +24,9 @@ pub struct Keys {
     fallback: Key,
     fell_back: Counter,
 }
+
+/// An error holds the value that stands in for a missing key.
+type OwnOrFallback<'a> = Result<KeyValue<'a>, KeyValue<'a>>;
 
 #[derive(Clone, Copy)]
 pub struct Client {
@@ -55,8 +62,7 @@ impl Keys {
         Self { own, fallback: Key::all_of(fallback), fell_back: setup.counter("missing_keys", &[]) }
     }
 
-    /// An error holds the value that stands in for a missing key.
-    fn value<'a>(&self, request: &'a Exchange<'_>) -> Result<KeyValue<'a>, KeyValue<'a>> {
+    fn value<'a>(&self, request: &'a Exchange<'_>) -> OwnOrFallback<'a> {
         self.own.value(request).ok_or_else(|| {
             request.count(self.fell_back);
             self.fallback.partial_value(request)
@@ -66,13 +72,31 @@ impl Keys {
 
 impl Client {
     /// `None` if the host fails.
-    pub fn new(keys: Option<&Keys>, request: &Exchange<'_>, separate_lane: Option<&[u8]>) -> Option<Self> {
+    pub fn new(
+        keys: Option<&Keys>,
+        scope: Scope,
+        request: &Exchange<'_>,
+        separate_lane: Option<&[u8]>,
+    ) -> Option<Self> {
         let key = match (keys.map(|keys| keys.value(request)), separate_lane) {
+            (value, lane) if scope == Scope::Fleet => fleet_digest(value, lane, request.direction()),
             (None, None) => 0,
             identity => request.digest(&identity).ok()?,
         };
         Some(Self { key, is_in_separate_lane: separate_lane.is_some() })
     }
+}
+
+/// Every proxy and release must agree on this. It also keeps tokens and addresses out of the server.
+fn fleet_digest(value: Option<OwnOrFallback<'_>>, lane: Option<&[u8]>, direction: Direction) -> u128 {
+    // A call that leaves one sidecar and enters another must not be counted twice. Other listeners
+    // often have no direction, and count as inbound.
+    let mut bytes = vec![u8::from(direction == Direction::Outbound), matches!(value, Some(Err(_))).into()];
+    push_part(&mut bytes, lane.unwrap_or_default());
+    if let Some(Ok(value) | Err(value)) = value {
+        value.encode(&mut bytes);
+    }
+    SipHasher24::new().hash(&bytes).as_u128()
 }
 
 impl<R: Record> Tables<R> {

@@ -3,7 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use seawall_core::{Attribute, Duration, Key, Match, ReplyConfig, Rule};
+use seawall_core::{Attribute, Duration, Key, Match, Percent, ReplyConfig, Rule};
 use serde::Deserialize;
 
 #[derive(Debug, Deserialize)]
@@ -32,7 +32,7 @@ pub struct RuleConfig {
     /// How many requests a bucket lets through at once after a rest. Default: `limit` for
     /// `token_bucket`, and 1 for `leaky_bucket` or with both `warm_up` and `max_wait`.
     pub burst: Option<u32>,
-    /// Default: `token_bucket`.
+    /// Default: `token_bucket`, or `fixed_window` with `scope: fleet`.
     pub algorithm: Option<Algorithm>,
     /// How long a request may wait for its allowance, up to 5m. Required for `leaky_bucket`.
     /// Default: 0s, which refuses at once.
@@ -59,6 +59,11 @@ pub struct RuleConfig {
     pub ratelimit_headers: Option<When>,
     /// When to send `X-RateLimit-Limit`, `-Remaining` and `-Reset`. Default: `never`.
     pub x_ratelimit_headers: Option<When>,
+    /// Whose requests count together. Default: `proxy`.
+    pub scope: Option<Scope>,
+    /// With `scope: fleet`: how much of a key's remaining allowance each proxy may spend while the
+    /// service does not answer. 0 refuses with 503. Default: 100.
+    pub fallback_percent: Option<Percent>,
     /// How many keys the rule, and each override, remembers. Default: 100000.
     pub max_keys: Option<u32>,
     /// Replaces the 429, or the 403 of a rule that only denies. Default: a problem document.
@@ -83,12 +88,11 @@ pub struct OverrideConfig {
     pub burst: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Algorithm {
     /// A steady rate, with bursts.
-    #[default]
     TokenBucket,
     /// Delays requests to an even pace.
     LeakyBucket,
@@ -98,6 +102,16 @@ pub enum Algorithm {
     SlidingWindow,
     /// Caps the requests in flight.
     Concurrency,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// This proxy's, on all its workers.
+    Proxy,
+    /// Those of every proxy that uses `fleet.rate_limit_service`.
+    Fleet,
 }
 
 /// Which responses carry a set of headers.

@@ -10,8 +10,9 @@ use seawall_core::{Rule, Rules};
 
 use crate::When;
 use crate::claim::Claim;
-use crate::limiter::{Decision, Limiter};
+use crate::limiter::Limiter;
 use crate::policy::Policy;
+use crate::ruling::Decision;
 
 /// These are lists, to which each hop adds its own items.
 pub const LISTS: [&str; 2] = ["ratelimit", "ratelimit-policy"];
@@ -55,7 +56,7 @@ impl<'a> Report<'a> {
             Decision::Refuse { retry_after } => retry_after.as_secs_ceil().max(1),
             Decision::Go { .. } | Decision::TooDear => standing.reset.as_secs_ceil(),
         };
-        // Allowance enough for a refused request means that the upstream asked for the pause.
+        // Allowance enough for a refused request means that the pause has another cause.
         let is_held_off = claim.decision.is_refusal() && standing.remaining >= claim.demand.cost;
         let remaining = if is_held_off { 0 } else { standing.remaining };
         Some(Self { rule, limiter: claim.limiter(rule)?, remaining, reset_seconds })

@@ -1,12 +1,16 @@
 //! The filter: a request's life, from finding its rules to giving back its slots.
 
+use seawall_core::callout::{CallEvent, CallId};
 use seawall_core::config::ensure;
-use seawall_core::{ConfigError, Duration, Exchange, Filter, Hooks, Instant, Reply, Rules, Setup, Verdict, Wakeup};
+use seawall_core::{
+    ConfigError, Duration, Env, Exchange, Filter, Hooks, Instant, Reply, Rules, Setup, Verdict, Wakeup,
+};
 use smallvec::SmallVec;
 
 use crate::admission::{Admission, paired};
 use crate::claim::Claim;
 use crate::client::SeparateLanes;
+use crate::fleet::{Calls, Service};
 use crate::meter::RENEW_SLOTS_EVERY;
 use crate::policy::Policy;
 use crate::{Config, When, fields};
@@ -21,6 +25,8 @@ pub struct RateLimit {
     rules: Rules<Policy>,
     separate_lanes: SeparateLanes,
     waiting: u32,
+    /// Absent without a rate limit service.
+    calls: Option<Calls>,
     /// Whether any rule has work to do after a request has gone on.
     follows_requests: bool,
 }
@@ -29,6 +35,7 @@ pub struct RateLimit {
 pub struct Stream {
     claims: SmallVec<[Claim; 1]>,
     held_since: Option<Instant>,
+    awaits_service_since: Option<Instant>,
 }
 
 impl Filter for RateLimit {
@@ -42,9 +49,16 @@ impl Filter for RateLimit {
         let overrides = config.rules.iter().flat_map(|rule| &rule.overrides).count();
         let mend = "list the keys that share a limit in one `match`";
         ensure(overrides <= MOST_OVERRIDES, "rules", format_args!("over {MOST_OVERRIDES} overrides in all; {mend}"))?;
-        let rules = setup.rules(config.rules, Policy::new)?;
+        let service = Service::new(setup);
+        let rules = setup.rules(config.rules, |rule, setup| Policy::new(rule, service.as_ref(), setup))?;
         let follows_requests = rules.iter().any(|rule| rule.follows_requests());
-        Ok(Self { rules, separate_lanes: SeparateLanes::new(config.separate_lanes)?, waiting: 0, follows_requests })
+        Ok(Self {
+            rules,
+            separate_lanes: SeparateLanes::new(config.separate_lanes)?,
+            waiting: 0,
+            calls: service.map(|_| Calls::default()),
+            follows_requests,
+        })
     }
 
     fn on_request(&mut self, stream: &mut Stream, exchange: &mut Exchange<'_>) -> Verdict {
@@ -61,12 +75,14 @@ impl Filter for RateLimit {
             }
         }
         let waited = if self.waiting < MOST_WAITING { Duration::ZERO } else { Duration::MAX };
-        self.admit(stream, exchange, waited)
+        self.admit(stream, exchange, waited, waited)
     }
 
     fn on_resume(&mut self, stream: &mut Stream, exchange: &mut Exchange<'_>, _: Wakeup) -> Verdict {
-        let waited = stream.held_since.map_or(Duration::ZERO, |since| exchange.now() - since);
-        self.admit(stream, exchange, waited)
+        self.stop_awaiting_service(stream, exchange);
+        let since = |then: Option<Instant>| then.map_or(Duration::ZERO, |then| exchange.now() - then);
+        let (waited, waited_on_service) = (since(stream.held_since), since(stream.awaits_service_since));
+        self.admit(stream, exchange, waited, waited_on_service)
     }
 
     fn on_response(&mut self, stream: &mut Stream, exchange: &mut Exchange<'_>) -> Option<Reply> {
@@ -104,6 +120,7 @@ impl Filter for RateLimit {
     }
 
     fn on_done(&mut self, mut stream: Stream, exchange: &mut Exchange<'_>) {
+        self.stop_awaiting_service(&mut stream, exchange);
         let never_left = self.stop_waiting(&mut stream);
         for (claim, policy) in paired(&self.rules, &mut stream.claims) {
             if never_left || claim.holds_slot(policy) {
@@ -111,11 +128,28 @@ impl Filter for RateLimit {
             }
         }
     }
+
+    fn on_call(&mut self, env: &Env<'_>, call: CallId, event: CallEvent) {
+        if let Some(calls) = &mut self.calls {
+            calls.on_call(&self.rules, env, call, event);
+        }
+    }
 }
 
 impl RateLimit {
-    fn admit(&mut self, stream: &mut Stream, exchange: &mut Exchange<'_>, waited: Duration) -> Verdict {
-        let verdict = Admission { rules: &self.rules, env: exchange, waited }.decide(&mut stream.claims);
+    fn admit(
+        &mut self,
+        stream: &mut Stream,
+        exchange: &mut Exchange<'_>,
+        waited: Duration,
+        waited_on_service: Duration,
+    ) -> Verdict {
+        let verdict =
+            Admission { rules: &self.rules, env: exchange, waited, waited_on_service }.decide(&mut stream.claims);
+        if let Some(calls) = &mut self.calls {
+            let awaits = calls.serve(&self.rules, exchange, exchange.id(), &mut stream.claims);
+            stream.awaits_service_since = awaits.then(|| stream.awaits_service_since.unwrap_or_else(|| exchange.now()));
+        }
         match verdict {
             Verdict::Hold { .. } if stream.held_since.is_some() => {}
             Verdict::Hold { .. } => {
@@ -132,6 +166,12 @@ impl RateLimit {
             }
         }
         verdict
+    }
+
+    fn stop_awaiting_service(&mut self, stream: &mut Stream, exchange: &Exchange<'_>) {
+        if let Some(calls) = self.calls.as_mut().filter(|_| stream.awaits_service_since.is_some()) {
+            calls.forget(exchange.id(), &mut stream.claims);
+        }
     }
 
     /// Says whether the request was waiting.

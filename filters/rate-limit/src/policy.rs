@@ -1,20 +1,22 @@
 //! One rule: whom it exempts, denies and limits, and by which limiter.
 
-use alloc::collections::BTreeSet;
-use alloc::format;
+use alloc::rc::Rc;
 use alloc::vec::Vec;
 
 use seawall_core::config::ensure;
+use seawall_core::setup::Names;
 use seawall_core::{
-    Address, Attribute, ConfigError, Counter, Duration, Exchange, Match, Mode, Reason, Refusal, Rule, RuleId, Rules,
-    Setup,
+    Address, Attribute, ConfigError, Counter, Duration, Exchange, Match, Mode, Percent, Reason, Refusal, Rule, RuleId,
+    Rules, Setup,
 };
 
 use crate::client::{Client, Keys};
+use crate::fleet::Service;
 use crate::hold_off::HoldOff;
-use crate::limiter::{Demand, Limiter};
+use crate::limiter::{Limiter, Sharing};
 use crate::quota::Quota;
-use crate::{OverrideConfig, RuleConfig, When};
+use crate::ruling::Demand;
+use crate::{Algorithm, OverrideConfig, RuleConfig, Scope, When};
 
 const DEFAULT_MAX_KEYS: u32 = 100_000;
 
@@ -23,6 +25,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 pub struct Policy {
     keys: Option<Keys>,
+    scope: Scope,
     cost: u32,
     cost_from: Option<Attribute>,
     allow: Option<(Match, Counter)>,
@@ -34,30 +37,35 @@ pub struct Policy {
     pub ratelimit_headers: When,
     pub x_ratelimit_headers: When,
     pub refusal: Refusal,
+    /// For a fleet rule with no fallback.
+    pub unavailable: Option<Refusal>,
     pub allowed: Counter,
     pub delayed: Counter,
 }
 
 impl Policy {
-    pub fn new(config: RuleConfig, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
+    pub fn new(config: RuleConfig, service: Option<&Rc<Service>>, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
         check(&config)?;
         let (quota, cost) = (Quota::of(&config), config.cost.unwrap_or(1));
         let max_keys = config.max_keys.unwrap_or(DEFAULT_MAX_KEYS);
-        let mut limiter = |quota, name: &str| {
-            let limiter = Limiter::new(quota, name, max_keys, setup)?;
+        let sharing = sharing(&config, service)?;
+        let mut limiter = |quota, chosen_override: Option<&str>| {
+            let limiter = Limiter::new(quota, chosen_override, sharing.as_ref(), max_keys, setup)?;
             let mend = "less than the rule's `cost`, so nothing could pass; raise it or `burst`, or lower `cost`";
-            ensure(cost <= limiter.dearest(), "limit", mend).map(|()| limiter)
+            ensure(cost <= limiter.dearest, "limit", mend).map(|()| limiter)
         };
-        let usual = quota.map(|quota| limiter(quota, "")).transpose()?;
+        let usual = quota.map(|quota| limiter(quota, None)).transpose()?;
         let overrides = quota.filter(|_| !config.overrides.is_empty());
         let overrides = overrides.map(|quota| build_overrides(quota, config.overrides, limiter)).transpose()?;
 
+        let unavailable = sharing.filter(|sharing| sharing.fallback_share == 0.0);
         let reply = config.reply.as_ref();
         let only_denies = quota.is_none() && config.obey_retry_after.is_none();
         let mut denial = || setup.refusal(Reason::Denied, "reply", reply.filter(|_| only_denies));
         let deny = config.deny.map(|list| denial().map(|refusal| (list, refusal))).transpose()?;
         Ok(Self {
             keys: config.key.map(|key| Keys::new(key, setup)),
+            scope: config.scope.unwrap_or(Scope::Proxy),
             cost,
             cost_from: config.cost_from,
             allow: config.allow.map(|list| (list, setup.outcome("exempt"))),
@@ -69,6 +77,7 @@ impl Policy {
             ratelimit_headers: config.ratelimit_headers.unwrap_or(When::Refusals),
             x_ratelimit_headers: config.x_ratelimit_headers.unwrap_or(When::Never),
             refusal: setup.refusal(Reason::RateLimited, "reply", reply)?,
+            unavailable: unavailable.map(|_| setup.refusal(Reason::StoreUnavailable, "reply", None)).transpose()?,
             allowed: setup.outcome("allowed"),
             delayed: setup.outcome("delayed"),
         })
@@ -107,7 +116,7 @@ impl Policy {
 
     /// `None` if the host fails.
     pub fn demand(&self, request: &Exchange<'_>, separate_lane: Option<&[u8]>) -> Option<Demand> {
-        let client = Client::new(self.keys.as_ref(), request, separate_lane)?;
+        let client = Client::new(self.keys.as_ref(), self.scope, request, separate_lane)?;
         Some(Demand { client, cost: self.stated_cost(request).unwrap_or(self.cost) })
     }
 
@@ -132,16 +141,33 @@ fn is_listed(list: &Match, request: &Exchange<'_>, in_doubt: bool) -> bool {
 fn build_overrides(
     quota: Quota,
     overrides: Vec<OverrideConfig>,
-    mut limiter: impl FnMut(Quota, &str) -> Result<Limiter, ConfigError>,
+    mut limiter: impl FnMut(Quota, Option<&str>) -> Result<Limiter, ConfigError>,
 ) -> Result<Rules<Limiter>, ConfigError> {
-    let mut names = BTreeSet::new();
+    let mut names = Names::default();
     let rules = overrides.into_iter().enumerate().map(|(index, config)| {
-        let body = ensure(names.insert(config.name.clone()), "name", "another override has this name; rename one")
-            .and_then(|()| limiter(quota.overridden(&config), &format!("override {}", config.name)))
+        let body = names
+            .take(&config.name)
+            .and_then(|()| limiter(quota.overridden(&config), Some(&config.name)))
             .map_err(|error| error.at_item(index).at("overrides"))?;
         Ok(Rule { id: RuleId(index), name: config.name, mode: Mode::Enforce, matcher: config.matcher, body })
     });
     rules.collect::<Result<_, _>>().map(Rules::new)
+}
+
+fn sharing(config: &RuleConfig, service: Option<&Rc<Service>>) -> Result<Option<Sharing>, ConfigError> {
+    if config.scope != Some(Scope::Fleet) {
+        let problem = "has no effect without `scope: fleet`; add that, or remove this";
+        return ensure(config.fallback_percent.is_none(), "fallback_percent", problem).map(|()| None);
+    }
+    let problem = "the rate limit service counts in fixed windows; use fixed_window, or a second rule for this proxy";
+    ensure(config.algorithm.is_none_or(|algorithm| algorithm == Algorithm::FixedWindow), "algorithm", problem)?;
+    let problem =
+        "the rate limit service counts in fixed windows; remove it, or move it to a second rule for this proxy";
+    ensure(config.burst.is_none(), "burst", problem)?;
+    ensure(config.warm_up.is_none(), "warm_up", problem)?;
+    let problem = "needs a service; add `fleet: {rate_limit_service: {cluster: ..., domain: ...}}`";
+    let service = Rc::clone(service.ok_or_else(|| ConfigError::new(problem).at("scope"))?);
+    Ok(Some(Sharing { service, fallback_share: config.fallback_percent.map_or(1.0, Percent::fraction) }))
 }
 
 fn check(config: &RuleConfig) -> Result<(), ConfigError> {
@@ -161,6 +187,7 @@ fn check(config: &RuleConfig) -> Result<(), ConfigError> {
         ("per", config.per.is_some()),
         ("burst", config.burst.is_some()),
         ("algorithm", config.algorithm.is_some()),
+        ("scope", config.scope.is_some()),
         ("warm_up", config.warm_up.is_some()),
         ("cold_factor", config.cold_factor.is_some()),
         ("cost", config.cost.is_some()),

@@ -8,7 +8,7 @@ use seawall_core::config::ensure;
 use seawall_core::{ConfigError, Duration};
 
 use crate::meter::{Bucket, Meter, Slots, WarmUp, Window};
-use crate::{Algorithm, OverrideConfig, RuleConfig};
+use crate::{Algorithm, OverrideConfig, RuleConfig, Scope};
 
 const SHORTEST_PERIOD: Duration = Duration::from_millis(1);
 const DEFAULT_COLD_FACTOR: f64 = 3.0;
@@ -28,7 +28,8 @@ pub struct Quota {
 impl Quota {
     pub fn of(rule: &RuleConfig) -> Option<Self> {
         let RuleConfig { per, burst, max_wait, warm_up, cold_factor, .. } = *rule;
-        let algorithm = rule.algorithm.unwrap_or_default();
+        let usual = if rule.scope == Some(Scope::Fleet) { Algorithm::FixedWindow } else { Algorithm::TokenBucket };
+        let algorithm = rule.algorithm.unwrap_or(usual);
         Some(Self { algorithm, limit: rule.limit?, per, burst, max_wait, warm_up, cold_factor })
     }
 
@@ -98,7 +99,7 @@ impl Quota {
         }
     }
 
-    fn period(&self) -> Result<Duration, ConfigError> {
+    pub fn period(&self) -> Result<Duration, ConfigError> {
         let missing = || ConfigError::new("missing; add the period of `limit`, such as 1s").at("per");
         let per = self.per.ok_or_else(missing)?;
         ensure(per >= SHORTEST_PERIOD, "per", "too short; use 1ms or more")?;

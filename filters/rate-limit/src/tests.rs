@@ -5,6 +5,7 @@ mod clients;
 mod concurrency;
 mod config;
 mod cost;
+mod fleet;
 mod headers;
 mod hold_off;
 mod several_rules;
