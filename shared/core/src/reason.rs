@@ -72,7 +72,7 @@ impl Reason {
             }
             Self::KeyMismatch => ("key_mismatch", 422, 9, "This key was used for a different request."),
             Self::KeyMissing => ("key_missing", 400, 3, "The request needs one idempotency key and a known caller."),
-            Self::StoreUnavailable => ("store_unavailable", 503, 14, "The key cannot be recorded, so nothing was run."),
+            Self::StoreUnavailable => ("store_unavailable", 503, 14, "A store is unavailable, so nothing was run."),
         };
         Wording { name, status, grpc_status, detail }
     }
