@@ -5,7 +5,8 @@ use alloc::vec::Vec;
 
 use seawall_core::config::ensure;
 use seawall_core::{
-    Attribute, ConfigError, Counter, Exchange, Filter, HeaderName, Hooks, Match, Reply, Rule, Rules, Setup, Verdict,
+    Attribute, ConfigError, Counter, Exchange, Feature, Filter, HeaderName, Hooks, Match, Reply, Rule, Rules, Setup,
+    Verdict,
 };
 
 use crate::baggage;
@@ -81,6 +82,10 @@ impl Filter for Canary {
     fn new(config: Config, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
         let header = config.header.unwrap_or(HeaderName::from_static("x-lane"));
         ensure(!RESERVED_HEADERS.contains(&&*header), "header", "has a meaning of its own; use one such as x-lane")?;
+        let uses_baggage = config.baggage.unwrap_or(true);
+        if uses_baggage {
+            setup.require(Feature::WholeHeaders, "set it to false").map_err(|error| error.at("baggage"))?;
+        }
         for (index, rule) in config.rules.iter().enumerate() {
             check_lane_is_unused(rule).map_err(|error| error.at_item(index).at("rules"))?;
         }
@@ -98,7 +103,7 @@ impl Filter for Canary {
         let broad_rules = rules.iter().filter(|rule| rule.takes_all_it_matches());
         Ok(Self {
             header,
-            uses_baggage: config.baggage.unwrap_or(true),
+            uses_baggage,
             inherit_from: config.inherit_from,
             inherited: setup.outcome("inherited"),
             broad_guards: broad_rules.flat_map(|rule| rule.guards().cloned()).collect(),

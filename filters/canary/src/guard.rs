@@ -10,7 +10,7 @@ use core::cell::Cell;
 
 use seawall_core::config::ensure;
 use seawall_core::{
-    Change, ConfigError, Direction, Duration, Env, Gauge, Instant, Level, PerDirection, Setup, SharedCell,
+    Change, ConfigError, Direction, Duration, Env, Feature, Gauge, Instant, Level, PerDirection, Setup, SharedCell,
 };
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
@@ -46,6 +46,7 @@ pub struct Guard {
 
 impl Guard {
     pub fn new(config: &GuardConfig, lane: &str, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
+        setup.require(Feature::UpstreamFailures, "remove the guard")?;
         let tolerance = Tolerance::from(config);
         ensure(tolerance.latency_ratio >= 1.0, "latency_ratio", "would fault a lane that is no slower; use 1 or more")?;
         let withdraw_for = config.withdraw_for.unwrap_or(Duration::MAX);

@@ -3,8 +3,8 @@
 use alloc::vec::Vec;
 
 use seawall_core::{
-    Answer, ConfigError, Duration, Env, Exchange, Filter, HeaderName, Hooks, Instant, Reply, RuleId, Rules, Setup,
-    Verdict,
+    Answer, ConfigError, Duration, Env, Exchange, Feature, Filter, HeaderName, Hooks, Instant, Reply, RuleId, Rules,
+    Setup, Verdict,
 };
 use smallvec::SmallVec;
 
@@ -56,6 +56,7 @@ impl Filter for CircuitBreaker {
     type Stream = Call;
 
     fn new(config: Config, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
+        setup.require(Feature::UpstreamFailures, "remove the section")?;
         let rules = setup.rules(config.rules, Circuit::new)?;
         let mut tags: Vec<(HeaderName, Vec<RuleId>)> = Vec::new();
         for (id, tag) in rules.iter().filter_map(|rule| Some((rule.id, rule.tag.as_ref()?))) {

@@ -5,8 +5,8 @@ mod response;
 mod waiting;
 
 use seawall_core::{
-    Attribute, Change, ConfigError, Counter, Duration, Env, Exchange, Gauge, HeaderName, Histogram, Key, PerDirection,
-    Setup, SharedCell, StateError, Verdict,
+    Attribute, Change, ConfigError, Counter, Duration, Env, Exchange, Feature, Gauge, HeaderName, Histogram, Key,
+    PerDirection, Setup, SharedCell, StateError, Verdict,
 };
 
 use self::excess::{Cause, Excess};
@@ -57,8 +57,12 @@ pub struct Shedder {
 impl Shedder {
     pub fn new(config: RuleConfig, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
         config.check()?;
+        let policy = config.policy(setup.mode());
+        if policy.max_queue > 0 {
+            setup.require(Feature::Timers, "set it to 0").map_err(|error| error.at("max_queue"))?;
+        }
         Ok(Self {
-            policy: config.policy(setup.mode()),
+            policy,
             gate: setup.cell(Gate::LAYOUT),
             held: PerDirection::default(),
             mix: PerDirection::default(),

@@ -6,8 +6,8 @@ use alloc::vec::Vec;
 use seawall_core::config::ensure;
 use seawall_core::setup::Names;
 use seawall_core::{
-    Address, Attribute, ConfigError, Counter, Duration, Exchange, Match, Mode, Percent, Reason, Refusal, Rule, RuleId,
-    Rules, Setup,
+    Address, Attribute, ConfigError, Counter, Duration, Exchange, Feature, Match, Mode, Percent, Reason, Refusal, Rule,
+    RuleId, Rules, Setup,
 };
 
 use crate::client::{Client, Keys};
@@ -46,6 +46,13 @@ pub struct Policy {
 impl Policy {
     pub fn new(config: RuleConfig, service: Option<&Rc<Service>>, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
         check(&config)?;
+        if config.max_wait.is_some_and(|wait| !wait.is_zero()) {
+            setup.require(Feature::Timers, "refuse without waiting").map_err(|error| error.at("max_wait"))?;
+        }
+        if config.algorithm == Some(Algorithm::Concurrency) {
+            // A long request's slot would expire unless it were renewed.
+            setup.require(Feature::Timers, "use load_shed").map_err(|error| error.at("algorithm"))?;
+        }
         let (quota, cost) = (Quota::of(&config), config.cost.unwrap_or(1));
         let max_keys = config.max_keys.unwrap_or(DEFAULT_MAX_KEYS);
         let sharing = sharing(&config, service)?;

@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use log::Level;
 
 use crate::callout::{CallId, Method};
+use crate::feature::Lacking;
 use crate::trace::Trace;
 use crate::{Headers, Instant, UnixTime, WorkerId};
 
@@ -82,6 +83,10 @@ pub struct LocalReply<'a> {
 }
 
 pub trait Host {
+    fn lacking(&self) -> Lacking {
+        Lacking::default()
+    }
+
     fn now(&self) -> HostResult<Instant>;
     fn unix_time(&self) -> HostResult<UnixTime>;
     fn fill_random(&self, bytes: &mut [u8]) -> HostResult<()>;

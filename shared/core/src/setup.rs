@@ -8,6 +8,7 @@ use core::fmt::Write;
 use hashbrown::HashSet;
 
 use crate::config::{Node, Settings, Step, ensure};
+use crate::feature::{Feature, Lacking};
 use crate::host::MetricKind;
 use crate::metrics::{Declared, name_part};
 use crate::pressure::Pressure;
@@ -29,6 +30,7 @@ const PRESSURE_SECTIONS: [&str; 2] = ["circuit_breaker", "load_shed"];
 pub(crate) struct Plan {
     pub metrics: Declared,
     pub regions: Vec<u64>,
+    pub lacking: Lacking,
     watched: HashSet<String>,
 }
 
@@ -75,6 +77,11 @@ impl<'a> Setup<'a> {
 
     pub fn mode(&self) -> Mode {
         self.mode
+    }
+
+    /// Refuses the configuration on a host without `feature`. `mend` says how to do without it.
+    pub fn require(&self, feature: Feature, mend: &str) -> Result<(), ConfigError> {
+        self.plan.lacking.require(feature, mend)
     }
 
     /// Checks the section's `rules` and builds each. An error from `build` needs only its path

@@ -12,10 +12,12 @@ use crate::host::{Host, HostError, Property};
 use crate::metrics::{Declared, PluginMetrics};
 use crate::setup::Plan;
 use crate::state::Space;
-use crate::{ConfigError, Instant, Kind, Setup};
+use crate::{ConfigError, Feature, Hooks, Instant, Kind, Setup};
 
 /// The last section in the order of filters: no Seawall module follows one that has it.
 const LAST_SECTION: &str = "load_shed";
+
+const REMOVE_SECTION: &str = "remove the section";
 
 /// An engine that has passed every check, and has not yet touched the host.
 pub(crate) struct Loaded {
@@ -43,15 +45,19 @@ impl Engine {
         let sections: Vec<&str> = kinds.iter().map(|kind| kind.section).collect();
         let settings = Settings::from_document(document, &sections)?;
         let mut plan = Plan::default();
+        plan.lacking = host.lacking();
+        if document.field("fleet").is_some() {
+            plan.lacking.require(Feature::Grpc, REMOVE_SECTION).map_err(|error| error.at("fleet"))?;
+        }
         let metrics = PluginMetrics::declare(&mut plan.metrics);
         let mut stages = Vec::new();
         for kind in kinds {
             let Some(section) = document.field(kind.section) else { continue };
             let mut setup = Setup::new(&mut plan, document, &settings, kind.section);
             let stage = (kind.build)(section, &mut setup).map_err(|error| error.at(kind.section))?;
-            if !plan.regions.is_empty() {
-                require_shared_state(&*host).map_err(|error| error.at(kind.section))?;
-            }
+            check_host(&*host, kind, &plan)
+                .and_then(|()| plan.lacking.check_attributes(section, document))
+                .map_err(|error| error.at(kind.section))?;
             stages.push(stage);
         }
 
@@ -87,13 +93,19 @@ impl Engine {
     }
 }
 
+fn check_host(host: &dyn Host, kind: &Kind, plan: &Plan) -> Result<(), ConfigError> {
+    // A filter reads a response's body only to replace it, or to send it in place of another.
+    if kind.hooks.has(Hooks::RESPONSE_BODY) {
+        plan.lacking.require(Feature::ReplacingResponses, REMOVE_SECTION)?;
+    }
+    if plan.regions.is_empty() { Ok(()) } else { require_shared_state(host) }
+}
+
 fn require_shared_state(host: &dyn Host) -> Result<(), ConfigError> {
     let lacking = match (host.get_shared(b"seawall").err(), host.now().err()) {
         (Some(HostError::Unsupported), _) => "shared data",
         (_, Some(HostError::Unsupported)) => "a steady clock",
         _ => return Ok(()),
     };
-    Err(ConfigError::new(format_args!(
-        "needs {lacking}, which this host lacks; remove the section or use another host"
-    )))
+    Err(ConfigError::new(format_args!("needs {lacking}, which this host lacks; {REMOVE_SECTION}, or use another host")))
 }
