@@ -9,6 +9,7 @@ const EMPTY: u32 = 7;
 const CAS_MISMATCH: u32 = 8;
 const UNIMPLEMENTED: u32 = 12;
 
+const WASI_WALL_CLOCK: u32 = 0;
 const WASI_MONOTONIC_CLOCK: u32 = 1;
 const REQUEST_STREAM: u32 = 0;
 
@@ -144,9 +145,17 @@ pub fn wall_clock() -> HostResult<u64> {
     number(|time| unsafe { proxy_get_current_time_nanoseconds(time) })
 }
 
+pub fn wasi_wall_clock() -> HostResult<u64> {
+    wasi_clock(WASI_WALL_CLOCK)
+}
+
 pub fn steady_clock() -> HostResult<u64> {
+    wasi_clock(WASI_MONOTONIC_CLOCK)
+}
+
+fn wasi_clock(clock: u32) -> HostResult<u64> {
     // WASI has its own error numbers, and a clock that exists does not fail.
-    number(|time| unsafe { clock_time_get(WASI_MONOTONIC_CLOCK, 1, time) }).map_err(|_| HostError::Unsupported)
+    number(|time| unsafe { clock_time_get(clock, 1, time) }).map_err(|_| HostError::Unsupported)
 }
 
 pub fn set_tick_period(milliseconds: u32) -> HostResult<()> {
@@ -243,7 +252,7 @@ pub fn record_metric(id: u32, value: u64) -> HostResult<()> {
     done(unsafe { proxy_record_metric(id, value) })
 }
 
-pub fn send_local_response(status: u16, grpc_status: u8, details: &str, pairs: &[u8], body: &[u8]) -> HostResult<()> {
+pub fn send_local_response(status: u16, grpc_status: i32, details: &str, pairs: &[u8], body: &[u8]) -> HostResult<()> {
     done(unsafe {
         proxy_send_local_response(
             status.into(),
@@ -253,7 +262,7 @@ pub fn send_local_response(status: u16, grpc_status: u8, details: &str, pairs: &
             body.len(),
             pairs.as_ptr(),
             pairs.len(),
-            grpc_status.into(),
+            grpc_status,
         )
     })
 }

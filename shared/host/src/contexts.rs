@@ -11,6 +11,7 @@ use seawall_core::engine::{Engine, Flow};
 use seawall_core::runtime::Runtime;
 use seawall_core::{ConfigError, Kind, StreamId};
 
+use crate::dialect::Dialect;
 use crate::wasm_host::{WasmHost, write_log};
 use crate::{abi, request_body};
 
@@ -25,7 +26,7 @@ pub fn start(new_root: NewRootContext) {
 
 /// Used by [`module!`](crate::module).
 pub fn root(context: u32, kinds: &'static [Kind]) -> Box<dyn RootContext> {
-    Box::new(Root { context, kinds, runtime: SharedRuntime(None) })
+    Box::new(Root { context, kinds, dialect: Dialect::Envoy, runtime: SharedRuntime(None) })
 }
 
 thread_local! {
@@ -65,6 +66,7 @@ impl SharedRuntime {
 struct Root {
     context: u32,
     kinds: &'static [Kind],
+    dialect: Dialect,
     runtime: SharedRuntime,
 }
 
@@ -72,7 +74,8 @@ impl Root {
     fn load(&self, length: usize) -> Result<Runtime, ConfigError> {
         let bytes = abi::buffer(PLUGIN_CONFIGURATION, length);
         let bytes = bytes.map_err(|_| ConfigError::new("the host failed to hand it over; load it again"))?;
-        Runtime::new(self.kinds, &Node::parse(&bytes)?, Box::new(|| Box::new(WasmHost::default())))
+        let dialect = self.dialect;
+        Runtime::new(self.kinds, &Node::parse(&bytes)?, Box::new(move || Box::new(WasmHost::new(dialect))))
     }
 }
 
@@ -80,6 +83,7 @@ impl Context for Root {}
 
 impl RootContext for Root {
     fn on_configure(&mut self, length: usize) -> bool {
+        self.dialect = Dialect::recognise();
         let loaded = self.load(length).map(|runtime| self.runtime = SharedRuntime::new(self.context, runtime));
         loaded
             .inspect_err(|error| write_log(Level::Error, &format!("seawall: configuration rejected: {error}")))
@@ -99,12 +103,13 @@ impl RootContext for Root {
     }
 
     fn create_http_context(&self, context: u32) -> Option<Box<dyn HttpContext>> {
-        Some(Box::new(Stream { runtime: self.runtime.clone(), context, id: None }))
+        Some(Box::new(Stream { runtime: self.runtime.clone(), dialect: self.dialect, context, id: None }))
     }
 }
 
 struct Stream {
     runtime: SharedRuntime,
+    dialect: Dialect,
     context: u32,
     /// `None` until the request's headers come. If an earlier filter answers, they never do.
     id: Option<StreamId>,
@@ -125,7 +130,8 @@ impl Context for Stream {}
 
 impl HttpContext for Stream {
     fn on_http_request_headers(&mut self, _count: usize, has_ended: bool) -> Action {
-        let (id, flow) = self.runtime.with(|runtime| runtime.on_request(self.context, !has_ended)).unzip();
+        let has_body = self.dialect.request_has_body(has_ended);
+        let (id, flow) = self.runtime.with(|runtime| runtime.on_request(self.context, has_body)).unzip();
         self.id = id;
         action(flow)
     }

@@ -5,6 +5,7 @@
 
 mod abi;
 mod contexts;
+mod dialect;
 mod grpc;
 mod mailbox;
 mod pairs;

@@ -1,28 +1,48 @@
-//! [`Host`] in terms of the proxy-wasm ABI and Envoy's property names.
+//! [`Host`] in terms of the proxy-wasm ABI and Envoy's property names. [`Dialect`] adapts it to
+//! other hosts.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use log::Level;
 use seawall_core::callout::{CallId, Method};
+use seawall_core::feature::Lacking;
 use seawall_core::host::{HeaderMap, Host, HostError, HostResult, LocalReply, MetricKind, Note, Property, Version};
 use seawall_core::{Duration, Headers, Instant, UnixTime, WorkerId};
 
+use crate::dialect::Dialect;
 use crate::mailbox::Mailbox;
 use crate::{abi, grpc, pairs};
 
 const REQUEST_BODY: u32 = 0;
 const RESPONSE_BODY: u32 = 1;
 
-/// Envoy takes any CAS value for a missing key, and 0 would overwrite a key that has just been
-/// created. This one is as good as never a stored value's.
-const CAS_IF_MISSING: u32 = u32::MAX;
+const NO_GRPC_STATUS: i32 = -1;
 
-#[derive(Default)]
+/// nginx traps on a metric name that is over 256 bytes with the module's name before it.
+const LONGEST_NGINX_METRIC: usize = 200;
+
 pub struct WasmHost {
+    dialect: Dialect,
     mailbox: OnceCell<Mailbox>,
+    /// nginx traps on adding to a gauge. It can only set one.
+    nginx_gauges: Cell<Vec<u32>>,
 }
 
-fn map_number(map: HeaderMap) -> u32 {
+impl WasmHost {
+    pub fn new(dialect: Dialect) -> Self {
+        Self { dialect, mailbox: OnceCell::new(), nginx_gauges: Cell::default() }
+    }
+
+    #[cold]
+    fn with_nginx_gauges<T>(&self, work: impl FnOnce(&mut Vec<u32>) -> T) -> T {
+        let mut gauges = self.nginx_gauges.take();
+        let result = work(&mut gauges);
+        self.nginx_gauges.set(gauges);
+        result
+    }
+}
+
+pub fn map_number(map: HeaderMap) -> u32 {
     match map {
         HeaderMap::Request => 0,
         HeaderMap::Response => 2,
@@ -64,12 +84,17 @@ pub fn write_log(level: Level, line: &str) {
 }
 
 impl Host for WasmHost {
+    fn lacking(&self) -> Lacking {
+        self.dialect.lacking()
+    }
+
     fn now(&self) -> HostResult<Instant> {
         abi::steady_clock().map(|nanos| Instant::BOOT + Duration::from_nanos(nanos))
     }
 
     fn unix_time(&self) -> HostResult<UnixTime> {
-        abi::wall_clock().map(UnixTime::from_nanos)
+        let nanos = if self.dialect == Dialect::Apisix { abi::wasi_wall_clock() } else { abi::wall_clock() };
+        nanos.map(UnixTime::from_nanos)
     }
 
     fn fill_random(&self, bytes: &mut [u8]) -> HostResult<()> {
@@ -81,15 +106,27 @@ impl Host for WasmHost {
     }
 
     fn define_metric(&self, kind: MetricKind, name: &str) -> HostResult<u32> {
-        let kind = match kind {
+        self.dialect.shares_memory()?;
+        let is_nginx = self.dialect == Dialect::Nginx;
+        if is_nginx && name.len() > LONGEST_NGINX_METRIC {
+            return Err(HostError::Unsupported);
+        }
+        let number = match kind {
             MetricKind::Counter => 0,
             MetricKind::Gauge => 1,
             MetricKind::Histogram => 2,
         };
-        abi::define_metric(kind, name)
+        let id = abi::define_metric(number, name)?;
+        if is_nginx && kind == MetricKind::Gauge {
+            self.with_nginx_gauges(|gauges| gauges.push(id));
+        }
+        Ok(id)
     }
 
     fn add_to_metric(&self, id: u32, amount: i64) -> HostResult<()> {
+        if self.dialect == Dialect::Nginx && self.with_nginx_gauges(|gauges| gauges.contains(&id)) {
+            return Err(HostError::Unsupported);
+        }
         abi::increment_metric(id, amount)
     }
 
@@ -98,22 +135,26 @@ impl Host for WasmHost {
     }
 
     fn get_shared(&self, key: &[u8]) -> HostResult<Option<(Vec<u8>, Version)>> {
+        self.dialect.shares_memory()?;
         Ok(abi::shared(key)?.map(|(value, cas)| (value, Version(cas))))
     }
 
     fn swap_shared(&self, key: &[u8], value: &[u8], seen: Option<Version>) -> HostResult<bool> {
-        abi::set_shared(key, value, seen.map_or(CAS_IF_MISSING, |Version(cas)| cas))
+        self.dialect.shares_memory()?;
+        abi::set_shared(key, value, seen.map_or(self.dialect.cas_if_missing(), |Version(cas)| cas))
     }
 
     fn mailbox(&self) -> HostResult<WorkerId> {
         if let Some(mailbox) = self.mailbox.get() {
             return Ok(WorkerId(mailbox.queue));
         }
+        self.dialect.only_envoy()?;
         let opened = Mailbox::open()?;
         Ok(WorkerId(self.mailbox.get_or_init(|| opened).queue))
     }
 
     fn send_message(&self, to: WorkerId, message: &[u8]) -> HostResult<()> {
+        self.dialect.only_envoy()?;
         abi::enqueue(to.0, message)
     }
 
@@ -122,14 +163,17 @@ impl Host for WasmHost {
     }
 
     fn set_tick_period(&self, milliseconds: u32) -> HostResult<()> {
+        self.dialect.only_envoy()?;
         abi::set_tick_period(milliseconds)
     }
 
     fn grpc_call(&self, cluster: &str, method: Method, message: &[u8], timeout_ms: u32) -> HostResult<CallId> {
+        self.dialect.only_envoy()?;
         grpc::begin(cluster, method, Some((message, timeout_ms)))
     }
 
     fn grpc_stream(&self, cluster: &str, method: Method) -> HostResult<CallId> {
+        self.dialect.only_envoy()?;
         grpc::begin(cluster, method, None)
     }
 
@@ -142,23 +186,35 @@ impl Host for WasmHost {
     }
 
     fn focus(&self, context: u32) -> HostResult<()> {
+        self.dialect.only_envoy()?;
         abi::set_effective_context(context)
     }
 
     fn property(&self, property: Property) -> HostResult<Option<Vec<u8>>> {
-        abi::property(property_path(property))
+        match self.dialect {
+            Dialect::Envoy => abi::property(property_path(property)),
+            other => other.property(property, property_path(property)),
+        }
     }
 
     fn set_note(&self, note: Note, value: &[u8]) -> HostResult<()> {
+        self.dialect.only_envoy()?;
         abi::set_property(property_path(Property::Note(note)), value)
     }
 
     fn header(&self, map: HeaderMap, name: &str) -> HostResult<Option<Vec<u8>>> {
-        abi::header(map_number(map), name)
+        match self.dialect {
+            Dialect::Envoy => abi::header(map_number(map), name),
+            other => other.header(map, name),
+        }
     }
 
     fn headers(&self, map: HeaderMap) -> HostResult<Headers> {
-        pairs::decode(abi::header_pairs(map_number(map))?).ok_or(HostError::Failed)
+        let given = pairs::decode(abi::header_pairs(map_number(map))?).ok_or(HostError::Failed)?;
+        match self.dialect {
+            Dialect::Envoy => Ok(given),
+            other => other.headers(map, &given),
+        }
     }
 
     fn set_header(&self, map: HeaderMap, name: &str, value: Option<&[u8]>) -> HostResult<()> {
@@ -189,12 +245,11 @@ impl Host for WasmHost {
     }
 
     fn send_reply(&self, reply: &LocalReply<'_>) -> HostResult<()> {
-        abi::send_local_response(
-            reply.status,
-            reply.grpc_status,
-            reply.details,
-            &pairs::encode(reply.headers),
-            reply.body,
-        )
+        // Other hosts make the details the status line's reason phrase, and know no gRPC status.
+        let (grpc_status, details) = match self.dialect {
+            Dialect::Envoy => (reply.grpc_status.into(), reply.details),
+            _ => (NO_GRPC_STATUS, ""),
+        };
+        abi::send_local_response(reply.status, grpc_status, details, &pairs::encode(reply.headers), reply.body)
     }
 }
