@@ -287,6 +287,15 @@ impl Proxy {
         std::mem::take(&mut self.0.borrow_mut().resumed)
     }
 
+    /// Changes the stored bytes of the key that has this place in order, if there is one.
+    pub fn edit_shared_value(&self, place: usize, edit: impl FnOnce(&mut Vec<u8>)) {
+        let mut world = self.0.borrow_mut();
+        let in_order: BTreeMap<_, _> = world.shared.iter_mut().collect();
+        if let Some((value, _)) = in_order.into_values().nth(place) {
+            edit(value);
+        }
+    }
+
     /// The number of keys in shared data, and the bytes of their values.
     pub fn shared_data_size(&self) -> (usize, usize) {
         let world = self.0.borrow();
