@@ -13,7 +13,7 @@ MODULES := $(FILTERS:%=seawall-%-module)
 PURE_CRATES := seawall-core $(FILTERS:%=seawall-%)
 
 .PHONY: build dist modules trimmer envoy demo run test test-unit test-e2e test-wasm32 \
-	test-compose test-packages bench bench-parts drills drill-parts lint clean
+	test-hosts test-compose test-packages bench bench-parts drills drill-parts lint clean
 
 ## Building
 
@@ -23,6 +23,9 @@ compile = cargo build --target $(WASM) --profile $(PROFILE) $(1:%=-p seawall-%-m
 trim = $(TARGET_DIR)/debug/seawall-trim \
 	$(TARGET_DIR)/$(WASM)/$(PROFILE)/seawall_$(subst -,_,$(1))_module.wasm \
 	dist/$(patsubst all,seawall,$(1)).wasm
+# The bundle again, with the callbacks that hosts other than Envoy insist on.
+trim_portable = $(TARGET_DIR)/debug/seawall-trim --portable \
+	$(TARGET_DIR)/$(WASM)/$(PROFILE)/seawall_all_module.wasm dist/seawall-portable.wasm
 
 build: modules
 	cargo build --profile $(PROFILE) -p seawall
@@ -30,12 +33,15 @@ build: modules
 
 dist:
 	$(MAKE) build PROFILE=release
-	python3 scripts/package.py $(patsubst all,seawall,$(FILTERS))
+	python3 scripts/package.py $(patsubst all,seawall,$(FILTERS)) seawall-portable
 
 # One cargo run for all of them, so that their links share the cores.
 modules: trimmer rust-target-$(WASM)
 	$(call compile,$(FILTERS))
-	@$(foreach filter,$(FILTERS),$(call trim,$(filter)) &&) true
+	@$(foreach filter,$(FILTERS),$(call trim,$(filter)) &&) $(trim_portable)
+
+dist/seawall-portable.wasm: dist/seawall.wasm
+	@$(trim_portable)
 
 dist/%.wasm: trimmer rust-target-$(WASM)
 	$(call compile,$(call filter_of,$*))
@@ -62,12 +68,15 @@ run: dist/seawall.wasm
 
 # Always the whole workspace. Cargo picks features from the packages selected, so each other
 # selection would build the shared dependencies again.
-CARGO_TEST := cargo test --workspace $(MODULES:%=--exclude %) --no-fail-fast
+CARGO_TEST := cargo test --workspace $(MODULES:%=--exclude %) --exclude seawall-hosts --no-fail-fast
+# Apart, so that no other test waits for wasmtime to build.
+TEST_HOSTS := cargo test -p seawall-hosts
 TOPICS := $(basename $(notdir $(wildcard tests/e2e/tests/*.rs))) \
 	$(patsubst tests/e2e/tests/%/main.rs,%,$(wildcard tests/e2e/tests/*/main.rs))
 
 test: envoy modules
 	$(CARGO_TEST)
+	$(TEST_HOSTS)
 
 test-unit:
 	$(CARGO_TEST) --lib --bins
@@ -75,6 +84,9 @@ test-unit:
 # ONLY=canary runs one topic.
 test-e2e: envoy modules
 	$(CARGO_TEST) $(addprefix --test ,$(or $(ONLY),$(TOPICS)))
+
+test-hosts: modules
+	$(TEST_HOSTS)
 
 BINDGEN = .cache/wasm-bindgen-$(shell sed -n '/^name = "wasm-bindgen"$$/{n;s/[^0-9.]//gp;}' Cargo.lock)
 NODE := $(if $(shell command -v node),,.cache/node)

@@ -1,8 +1,10 @@
-//! `seawall-trim IN.wasm OUT.wasm`: removes the exports that a module does not need.
+//! `seawall-trim [--portable] IN.wasm OUT.wasm`: removes the exports that a module does not need.
 //!
 //! The proxy-wasm SDK exports every callback, no linker flag undoes that, and a host calls each
 //! exported one on every request. A module lists the ones it needs in a custom section. Its own
 //! `seawall_on_*` exports take the place of the SDK's `proxy_on_*` of the same name.
+//!
+//! `--portable` keeps the callbacks that nginx-based hosts call whether or not they are exported.
 
 use std::error::Error;
 use std::fs;
@@ -13,28 +15,34 @@ use wasmparser::{Export, ExternalKind, Parser, Payload};
 const LIST_SECTION: &str = "seawall.callbacks";
 const OWN_PREFIX: &str = "seawall_on_";
 
+const PORTABLE_CALLBACKS: &str = "vm_start request_body response_headers response_body response_trailers done log";
+
 /// Set this variable to keep function names, which are large and matter only for profiling.
 const KEEP_NAMES: &str = "KEEP_NAMES";
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let [input, output] = <[String; 2]>::try_from(std::env::args().skip(1).collect::<Vec<_>>())
-        .map_err(|_| "usage: seawall-trim IN.wasm OUT.wasm")?;
-    let module = fs::read(&input).map_err(|error| format!("{input}: {error}"))?;
-    let trimmed = trim(&module, std::env::var_os(KEEP_NAMES).is_some())?;
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let (also_needed, input, output) = match arguments.as_slice() {
+        [input, output] => ("", input, output),
+        [flag, input, output] if flag == "--portable" => (PORTABLE_CALLBACKS, input, output),
+        _ => return Err("usage: seawall-trim [--portable] IN.wasm OUT.wasm".into()),
+    };
+    let module = fs::read(input).map_err(|error| format!("{input}: {error}"))?;
+    let trimmed = trim(&module, also_needed, std::env::var_os(KEEP_NAMES).is_some())?;
     // Renamed into place, so that an Envoy that is starting never reads half a file.
     let partial = format!("{output}.{}", std::process::id());
     fs::write(&partial, trimmed)?;
     Ok(fs::rename(partial, output)?)
 }
 
-fn trim(module: &[u8], keep_names: bool) -> Result<Vec<u8>, Box<dyn Error>> {
+fn trim(module: &[u8], also_needed: &str, keep_names: bool) -> Result<Vec<u8>, Box<dyn Error>> {
     let payloads = Parser::new(0).parse_all(module).collect::<Result<Vec<_>, _>>()?;
     let list = payloads.iter().find_map(|payload| match payload {
         Payload::CustomSection(section) if section.name() == LIST_SECTION => Some(section.data()),
         _ => None,
     });
-    let needed: Vec<&str> =
-        str::from_utf8(list.ok_or("not built with seawall_host::module!")?)?.split_whitespace().collect();
+    let list = str::from_utf8(list.ok_or("not built with seawall_host::module!")?)?;
+    let needed: Vec<&str> = list.split_whitespace().chain(also_needed.split_whitespace()).collect();
     let is_needed = |name: &str, all: &[Export]| match (name.strip_prefix("proxy_on_"), name.strip_prefix(OWN_PREFIX)) {
         (Some(callback), _) if all.iter().any(|other| other.name.strip_prefix(OWN_PREFIX) == Some(callback)) => false,
         (Some(callback), _) | (_, Some(callback)) => callback == "memory_allocate" || needed.contains(&callback),
