@@ -9,8 +9,9 @@
 use std::error::Error;
 use std::fs;
 
-use wasm_encoder::{ExportKind, ExportSection, Module, RawSection};
-use wasmparser::{Export, ExternalKind, Parser, Payload};
+use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
+use wasm_encoder::{CodeSection, ExportKind, ExportSection, Module, RawSection};
+use wasmparser::{BinaryReader, CodeSectionReader, Export, ExternalKind, Parser, Payload};
 
 const LIST_SECTION: &str = "seawall.callbacks";
 const OWN_PREFIX: &str = "seawall_on_";
@@ -66,6 +67,13 @@ fn trim(module: &[u8], also_needed: &str, keep_names: bool) -> Result<Vec<u8>, B
                     }
                 }
                 trimmed.section(&kept);
+            }
+            // The linker pads every index and address to five bytes. Encoding them again does not.
+            (_, Payload::CodeSectionStart { range, .. }) => {
+                let functions = CodeSectionReader::new(BinaryReader::new(&module[range.clone()], range.start))?;
+                let mut code = CodeSection::new();
+                RoundtripReencoder.parse_code_section(&mut code, functions)?;
+                trimmed.section(&code);
             }
             (_, Payload::CustomSection(section)) if !(keep_names && section.name() == "name") => {}
             (Some((id, range)), _) => _ = trimmed.section(&RawSection { id, data: &module[range] }),
