@@ -6,17 +6,21 @@ mod usage;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::ops::Deref;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::config::{Listener, socket_address};
 use crate::process::{ACCESS_LOG, Folder, LOG, Process};
-use crate::wait::poll;
+use crate::wait::{PATIENCE, poll, poll_for};
 use crate::{Client, Port, Request, eventually};
 
 /// What Envoy logs when a module traps or panics, or when Envoy itself crashes.
 const DISASTERS: [&str; 4] =
     ["Uncaught RuntimeError", "Proxy-Wasm plugin in-VM backtrace", "panicked at", "[backtrace]"];
+
+/// A chain of modules takes many seconds of CPU to compile, which a loaded machine hands out slowly.
+const START_PATIENCE: Duration = Duration::from_secs(300);
 
 /// A line of the access log: `method`, `path`, `status`, `details`, `flags`, `cluster`, and each
 /// [`Config::log_field`](crate::Config::log_field). An absent value is `-`.
@@ -58,9 +62,12 @@ impl Launch {
         ]);
         let started = async || {
             let request = Request::get("/stats?filter=listener_manager.workers_started");
-            admin.try_send(request).await.is_ok_and(|stats| stats.text().ends_with(": 1\n"))
+            // The admin port accepts connections, but does not answer while V8 compiles.
+            let answer = tokio::time::timeout(PATIENCE / 2, admin.try_send(request)).await;
+            matches!(answer, Ok(Ok(stats)) if stats.text().ends_with(": 1\n"))
         };
-        if !poll(async || process.has_exited() || started().await).await || process.has_exited() {
+        let settled = poll_for(START_PATIENCE, async || process.has_exited() || started().await).await;
+        if !settled || process.has_exited() {
             return Err(self.folder.read(LOG));
         }
         let clients = self.addresses.iter().map(|&address| Client::new(address)).collect();

@@ -14,10 +14,14 @@ pub async fn eventually(what: &str, holds: impl AsyncFnMut() -> bool) {
 }
 
 /// Whether `holds` came true within [`PATIENCE`].
-pub(crate) async fn poll(mut holds: impl AsyncFnMut() -> bool) -> bool {
+pub(crate) async fn poll(holds: impl AsyncFnMut() -> bool) -> bool {
+    poll_for(PATIENCE, holds).await
+}
+
+pub(crate) async fn poll_for(patience: Duration, mut holds: impl AsyncFnMut() -> bool) -> bool {
     let start = Instant::now();
     while !holds().await {
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > patience {
             return false;
         }
         let pause = (start.elapsed() / 8).clamp(Duration::from_millis(2), Duration::from_millis(50));
