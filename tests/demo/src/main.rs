@@ -14,6 +14,7 @@ async fn main() {
     let shop = Example::new("demo-service.yaml").start().await;
     let envoy = start(Example::new("demo.yaml"), &shop).await;
     println!("\nEnvoy is running envoy-configs/demo.yaml, with four workers, in front of a small shop.");
+    println!("The shop has two versions, v1 and a canary, v2.");
     println!("A word in [brackets] is the response's x-seawall-reason header.");
 
     flood(&envoy).await;
