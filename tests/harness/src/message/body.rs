@@ -53,7 +53,10 @@ impl Script {
     async fn send(self, echoed: Option<Incoming>, to: &mpsc::Sender<Sent>) -> Option<()> {
         if let Some(mut body) = echoed {
             while let Some(frame) = body.frame().await {
-                to.send(frame.map_err(Error::from)).await.ok()?;
+                // A body often ends with an empty frame. Envoy takes two in a row for a flood.
+                if !frame.as_ref().is_ok_and(|frame| frame.data_ref().is_some_and(Bytes::is_empty)) {
+                    to.send(frame.map_err(Error::from)).await.ok()?;
+                }
             }
         }
         let start = (!self.start.is_empty()).then_some(Step::Send(self.start));
