@@ -93,6 +93,23 @@ tests:
             exp_annotations:
               summary: The guard of rule v2 has withdrawn lane blue.
 
+  - name: refusals for want of a store fire, and refused duplicates do not
+    interval: 1m
+    input_series:
+      - series: 'seawall_requests{filter="idempotency", rule="pay", outcome="store_unavailable"}'
+        values: 0x5 60+60x9 600x30
+      - series: 'seawall_requests{filter="idempotency", rule="pay", outcome="in_progress"}'
+        values: 0+60x45
+    alert_rule_test:
+      - { alertname: SeawallStoreUnavailable, eval_time: 5m }
+      - { alertname: SeawallStoreUnavailable, eval_time: 22m }
+      - alertname: SeawallStoreUnavailable
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { rule: pay, severity: critical }
+            exp_annotations:
+              summary: Rule pay is refusing requests because it cannot record their keys.
+
   - name: a table that stays full fires, unless it is degrade's
     interval: 1m
     input_series:

@@ -43,6 +43,13 @@ groups:
         annotations:
           summary: The guard of rule {{ $labels.rule }} has withdrawn lane {{ $labels.lane }}.
 
+      - alert: SeawallStoreUnavailable
+        expr: sum by (job, rule) (rate(seawall_requests{filter="idempotency", outcome="store_unavailable"}[5m])) > 0.1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: Rule {{ $labels.rule }} is refusing requests because it cannot record their keys.
+
       # Degrade's tables are a cache, and evict in normal use.
       - alert: SeawallTableFull
         expr: sum by (job, filter, rule) (rate(seawall_table_full{filter!="degrade"}[5m])) > 0

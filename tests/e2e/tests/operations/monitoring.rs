@@ -18,6 +18,8 @@ deadline:
   rules:
     - { name: outcome, timeout: 1m, mode: shadow }
     - { name: lane, timeout: 1m, adaptive: { floor: 1m }, retry_budget: {} }
+idempotency:
+  rules: [{ name: pay, match: { path: /pay }, audience: everyone, store: etcd, compare_body: length }]
 canary:
   inherited_lanes: [state, lane]";
 
@@ -71,6 +73,9 @@ async fn visit(envoy: &Envoy) {
     envoy.load(30, 30, |id| user("/report", id)).await;
     envoy.load(300, 4, |id| user(["/", "/catalog"][id % 2], id)).await;
     envoy.send(user("/catalog/mine", "bob").header("authorization", "Bearer bob")).await;
+    envoy
+        .load(40, 8, |id| Request::post("/pay").header("x-user-id", id.to_string()).header("idempotency-key", "1"))
+        .await;
 }
 
 /// Each query, and whether the demo has what it needs.
