@@ -58,9 +58,7 @@ impl Timeout {
     pub fn budget(&mut self, exchange: &Exchange<'_>) -> Budget {
         let ours = self.adaptive.as_mut().map_or(self.longest, |adaptive| adaptive.timeout(exchange));
         let allowed = caller::patience(exchange.headers()).map_or(ours, |theirs| theirs.min(ours));
-        let spent = exchange.started_at().zip(exchange.unix_time()).map(|(started, now)| now - started);
-        let (now, usual) = (exchange.now(), ours - self.reserve);
-        let began = now - spent.unwrap_or_default();
+        let (began, now, usual) = (exchange.began(), exchange.now(), ours - self.reserve);
         Budget { deadline: Deadline::new(began + allowed - self.reserve, now, usual), began, usual }
     }
 

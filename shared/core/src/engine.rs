@@ -214,6 +214,9 @@ impl Engine {
             Verdict::Reply(reply) => self.send(id, Some(stage), reply),
             Verdict::Hold { until } => {
                 let deadline = self.call(id, stage, |_, exchange| exchange.deadline()).flatten();
+                if stage.saturating_add(1) < self.stages.len() {
+                    self.call(id, stage, |_, exchange| exchange.began());
+                }
                 self.timers.set(id, Timer::Hold, deadline.map_or(until, |deadline| deadline.at.min(until)));
                 self.call(id, stage, |_, exchange| exchange.note_held_until(Instant::MAX));
                 self.set_phase(id, Phase::Held { by: stage });

@@ -44,6 +44,7 @@ pub(crate) struct Facts {
     pub request_chunk: (usize, usize),
     pub gathers_body: bool,
     pub has_unread: bool,
+    began: OnceCell<Instant>,
     held_until: Option<Instant>,
     /// Envoy no longer shows a request's headers once it has gone on.
     pub request_has_left: bool,

@@ -93,3 +93,18 @@ fn an_impatient_caller_cannot_make_the_upstream_look_broken() {
     proxy.call(asking(999), Response::new(500));
     assert_eq!(faults(&proxy), 1, "a prompt error is still a fault");
 }
+
+#[test]
+fn a_step_of_the_wall_clock_during_an_earlier_filter_s_hold_moves_no_deadline() {
+    const HOLDER_FIRST: &[Kind] = &[Kind::of::<Later>(), Kind::of::<Deadlines>()];
+    let mut document = document(json!({ "timeout": "250ms" }));
+    document["load_shed"] = "100ms".into();
+    let proxy = Proxy::start(HOLDER_FIRST, document, 1);
+
+    for stepped in [proxy.unix_time() - ms(5_000), proxy.unix_time() + ms(5_000)] {
+        let call = proxy.send(Request::get("/"));
+        proxy.set_unix_time(stepped);
+        proxy.advance(ms(100));
+        assert_eq!(told(&call), 150);
+    }
+}

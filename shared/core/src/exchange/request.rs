@@ -128,9 +128,14 @@ impl<'a> Exchange<'a> {
         }
     }
 
-    /// When the proxy began to receive the request.
-    pub fn started_at(&self) -> Option<UnixTime> {
-        self.number(Property::RequestTime).map(UnixTime::from_nanos)
+    /// When the proxy began to receive the request, or now if the host does not say. The host gives
+    /// that by the wall clock, which may step, so the engine asks before it holds a request.
+    pub fn began(&self) -> Instant {
+        *self.facts.began.get_or_init(|| {
+            let started = self.number(Property::RequestTime).map(UnixTime::from_nanos);
+            let spent = started.zip(self.unix_time()).map(|(started, now)| now - started);
+            self.now() - spent.unwrap_or_default()
+        })
     }
 
     pub fn attribute(&self, attribute: &Attribute) -> Option<Value<'_>> {
