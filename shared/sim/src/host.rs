@@ -9,7 +9,7 @@ use seawall_core::host::{HeaderMap, Host, HostError, HostResult, LocalReply, Met
 use seawall_core::trace::Trace;
 use seawall_core::{Duration, Headers, Instant, Level, UnixTime, WorkerId};
 
-use crate::world::{Deferred, Place, Stream, World};
+use crate::world::{Deferred, Hostcall, Place, Stream, World};
 use crate::{Callout, Proxy, Response};
 
 pub struct SimHost {
@@ -47,6 +47,7 @@ impl SimHost {
             return Err(HostError::Failed);
         }
         *world.hostcalls.entry(name).or_default() += 1;
+        world.recorded.iter_mut().for_each(|calls| calls.push(Hostcall { name, key: Vec::new() }));
         call(&mut world)
     }
 
@@ -139,6 +140,7 @@ impl Host for SimHost {
     fn get_shared(&self, key: &[u8]) -> HostResult<Option<(Vec<u8>, Version)>> {
         self.yield_to_others();
         self.fallible("get_shared", |world| {
+            world.record_key(key);
             Ok(world.shared.get(key).map(|(value, cas)| (value.clone(), Version(*cas))))
         })
     }
@@ -146,6 +148,7 @@ impl Host for SimHost {
     fn swap_shared(&self, key: &[u8], value: &[u8], seen: Option<Version>) -> HostResult<bool> {
         self.yield_to_others();
         self.fallible("swap_shared", |world| {
+            world.record_key(key);
             if world.shared.get(key).is_some_and(|(_, cas)| Some(Version(*cas)) != seen)
                 || world.happens(world.faults.conflict)
             {

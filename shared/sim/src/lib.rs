@@ -32,4 +32,4 @@ pub use callout::Callout;
 pub use messages::{Request, Response};
 pub use proxy::{Action, Proxy};
 pub use trace::Traced;
-pub use world::Faults;
+pub use world::{Faults, Hostcall};

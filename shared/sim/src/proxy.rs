@@ -8,7 +8,7 @@ use seawall_core::runtime::Runtime;
 use seawall_core::{ConfigError, Duration, Instant, Kind, UnixTime};
 
 use crate::host::SimHost;
-use crate::world::{Deferred, Instance, World};
+use crate::world::{Deferred, Hostcall, Instance, World};
 use crate::{Call, Faults, Request, Response};
 
 /// Something for [`Proxy::race`] to do.
@@ -63,7 +63,12 @@ impl Proxy {
         for instance in self.0.borrow_mut().instances.iter_mut().filter(|instance| instance.worker == worker) {
             (instance.is_dead, instance.tick) = (true, None);
         }
-        self.load(&Node::parse(config.to_string().as_bytes())?, worker..worker + 1)
+        // In a race, nothing may be sent to the worker until it has its new VM.
+        self.0.borrow_mut().busy.push(worker);
+        let loaded = Node::parse(config.to_string().as_bytes()).and_then(|node| self.load(&node, worker..worker + 1));
+        self.0.borrow_mut().busy.pop();
+        self.settle();
+        loaded
     }
 
     fn load(&self, document: &Node, workers: std::ops::Range<usize>) -> Result<(), ConfigError> {
@@ -280,6 +285,12 @@ impl Proxy {
     /// How often each hostcall was made since this was last asked. `swap_lost` counts lost races.
     pub fn take_hostcalls(&self) -> BTreeMap<&'static str, u64> {
         std::mem::take(&mut self.0.borrow_mut().hostcalls)
+    }
+
+    /// Does `work`, and gives the hostcalls that it caused, in order.
+    pub fn record<T>(&self, work: impl FnOnce() -> T) -> (T, Vec<Hostcall>) {
+        self.0.borrow_mut().recorded = Some(Vec::new());
+        (work(), self.0.borrow_mut().recorded.take().unwrap_or_default())
     }
 
     /// The [`Call::id`] of each held request that went upstream since this was last asked, in order.

@@ -20,6 +20,14 @@ pub struct Faults {
     pub conflict: f64,
 }
 
+/// See [`Proxy::record`](crate::Proxy::record).
+#[derive(Clone, Debug)]
+pub struct Hostcall {
+    pub name: &'static str,
+    /// Empty unless it uses shared data.
+    pub key: Vec<u8>,
+}
+
 /// One worker's copy of one configuration.
 pub struct Instance {
     pub worker: usize,
@@ -78,6 +86,7 @@ pub struct World {
     pub log: Vec<String>,
     pub trace: Option<Vec<Traced>>,
     pub hostcalls: BTreeMap<&'static str, u64>,
+    pub recorded: Option<Vec<Hostcall>>,
 
     pub instances: Vec<Instance>,
     /// For each worker, the instance that gets its new requests.
@@ -114,6 +123,7 @@ impl World {
             log: Vec::new(),
             trace: None,
             hostcalls: BTreeMap::new(),
+            recorded: None,
             instances: Vec::new(),
             current: Vec::new(),
             next_worker: 0,
@@ -133,6 +143,13 @@ impl World {
 
     pub fn happens(&mut self, chance: f64) -> bool {
         chance > 0.0 && self.random.f64() < chance
+    }
+
+    /// Adds the key to the hostcall that is being recorded.
+    pub fn record_key(&mut self, key: &[u8]) {
+        if let Some(call) = self.recorded.as_mut().and_then(|calls| calls.last_mut()) {
+            call.key = key.into();
+        }
     }
 
     pub fn stream(&mut self, context: u32) -> &mut Stream {
