@@ -129,6 +129,12 @@ impl Envoy {
         self.launch.folder.read(LOG)
     }
 
+    /// Panics if a module has trapped or Envoy has crashed. Dropping an `Envoy` checks this too.
+    pub fn assert_no_disaster(&self) {
+        let log = self.log();
+        assert!(!DISASTERS.iter().any(|sign| log.contains(sign)), "a module trapped or Envoy crashed:\n{log}");
+    }
+
     pub async fn wait_for_log(&self, text: &str) {
         eventually(&format!("Envoy logs {text:?}"), async || self.log().contains(text)).await;
     }
@@ -178,8 +184,7 @@ impl Drop for Envoy {
             eprintln!("Envoy's log ends:\n{}", end.join("\n"));
             return;
         }
-        let trapped = DISASTERS.iter().any(|sign| log.contains(sign));
-        assert!(!trapped, "a module trapped or Envoy crashed:\n{log}");
+        self.assert_no_disaster();
         assert!(!self.process.has_exited(), "Envoy exited:\n{log}");
     }
 }

@@ -40,7 +40,9 @@ impl Received {
 
 struct State {
     handler: Handler,
-    received: Vec<Received>,
+    count: usize,
+    /// `None` without history.
+    received: Option<Vec<Received>>,
     in_flight: usize,
     peak: usize,
 }
@@ -80,11 +82,18 @@ impl Upstream {
         handler: impl Fn(&Received) -> Answer + Send + Sync + 'static,
     ) -> Self {
         let handler: Handler = Arc::new(move |request| Box::pin(handler(request)));
-        let state = State { handler, received: Vec::new(), in_flight: 0, peak: 0 };
+        let state = State { handler, count: 0, received: Some(Vec::new()), in_flight: 0, peak: 0 };
         let state = Shared(Arc::new(Mutex::new(state)));
         let upstream = Self { port: Port::reserve(), state, server: Mutex::new(None) };
         upstream.restart().await;
         upstream
+    }
+
+    /// Counts requests but keeps none, for a long run.
+    #[must_use]
+    pub fn without_history(self) -> Self {
+        self.state.lock().received = None;
+        self
     }
 
     /// Changes the reply to later requests.
@@ -117,15 +126,15 @@ impl Upstream {
 
     /// How many requests have come.
     pub fn count(&self) -> usize {
-        self.state.lock().received.len()
+        self.state.lock().count
     }
 
     pub fn requests(&self) -> Vec<Received> {
-        self.state.lock().received.clone()
+        self.state.lock().received.clone().expect("this upstream keeps no history")
     }
 
     pub fn last(&self) -> Received {
-        let last = self.state.lock().received.last().cloned();
+        let last = self.state.lock().received.as_ref().and_then(|all| all.last().cloned());
         last.expect("no request has reached the upstream")
     }
 

@@ -79,9 +79,10 @@ async fn answer(mut request: hyper::Request<Incoming>, state: Shared) -> Result<
         ReplyKind::WebSocket => drop(tokio::spawn(echo_bytes(hyper::upgrade::on(&mut request)))),
         ReplyKind::Scripted | ReplyKind::Reset => {
             let body = request.into_body().collect().await?;
-            let received = &mut state.lock().received[received.index];
-            received.trailers = body.trailers().cloned().unwrap_or_default();
-            received.body = body.to_bytes();
+            if let Some(all) = &mut state.lock().received {
+                all[received.index].trailers = body.trailers().cloned().unwrap_or_default();
+                all[received.index].body = body.to_bytes();
+            }
         }
     }
     if let Some(gate) = head.gate {
@@ -104,14 +105,15 @@ fn record(request: &hyper::Request<Incoming>, shared: &Shared) -> (Received, InF
     let headers = request.headers().iter().map(|(name, value)| (name.clone(), own(value))).collect();
     let mut state = shared.lock();
     let received = Received {
-        index: state.received.len(),
+        index: state.count,
         method: request.method().to_string(),
         path: request.uri().path_and_query().map(ToString::to_string).unwrap_or_default(),
         headers,
         body: Bytes::new(),
         trailers: HeaderMap::new(),
     };
-    state.received.push(received.clone());
+    state.received.iter_mut().for_each(|all| all.push(received.clone()));
+    state.count += 1;
     state.in_flight += 1;
     state.peak = state.peak.max(state.in_flight);
     (received, InFlight(shared.clone()))
