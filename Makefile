@@ -13,7 +13,7 @@ MODULES := $(FILTERS:%=seawall-%-module)
 PURE_CRATES := seawall-core $(FILTERS:%=seawall-%)
 
 .PHONY: build dist modules trimmer envoy demo run test test-unit test-e2e test-wasm32 \
-	test-hosts test-compose test-packages bench bench-parts drills drill-parts lint clean
+	test-hosts test-compose test-packages bench bench-parts drills drill-parts simulate hostcalls soak lint clean
 
 ## Building
 
@@ -132,6 +132,18 @@ drills: envoy modules drill-parts
 # Unoptimised, the client would take the CPU that Envoy needs.
 drill-parts:
 	cargo build --profile quick -p seawall-drills
+
+# MINUTES=3 shortens it.
+soak: envoy dist/seawall.wasm drill-parts
+	@$(TARGET_DIR)/quick/seawall-soak
+
+hostcalls:
+	@cargo run --quiet --profile quick -p seawall-all --example hostcalls
+
+# `make test` runs the first few seeds. SEED=17 repeats one.
+SEEDS ?= 2000
+simulate:
+	SEEDS=$(SEEDS) cargo test --profile quick -p seawall-all --test simulation -- --nocapture
 
 ## Set-up
 
