@@ -11,7 +11,7 @@ use seawall_core::{Answer, Exchange, Instant, Reason, Reply, Rule, RuleId, Verdi
 
 use self::sharing::Sharing;
 use crate::cause::Cause;
-use crate::copies::Draft;
+use crate::copies::{Begun, Draft};
 use crate::flights::Landing;
 use crate::plan::Plan;
 use crate::storable::NotStored;
@@ -120,11 +120,15 @@ impl Attempt {
             Err(why) => Err(*why),
         };
         match begun {
-            Ok(Some(draft)) => {
-                self.draft = Some(Box::new(draft));
+            Ok(Begun { draft, spares_calls }) => {
+                if !spares_calls {
+                    self.stop_sharing(rule, exchange, Landing::Unstorable);
+                } else if draft.is_none() {
+                    self.stop_sharing(rule, exchange, Landing::Over);
+                }
+                self.draft = draft;
                 self.on_response_body(rule, exchange, 0);
             }
-            Ok(None) => self.stop_sharing(rule, exchange, Landing::Over),
             Err(why) => self.give_up(rule, exchange, why),
         }
         None
@@ -163,7 +167,7 @@ impl Attempt {
 
     fn give_up(&mut self, rule: &mut Plan, exchange: &Exchange<'_>, why: NotStored) {
         rule.count_not_stored(exchange, why);
-        let is_chance = matches!(why, NotStored::Invalidated | NotStored::Incomplete | NotStored::Credentials);
+        let is_chance = matches!(why, NotStored::Invalidated | NotStored::Incomplete);
         self.stop_sharing(rule, exchange, if is_chance { Landing::Over } else { Landing::Unstorable });
     }
 }

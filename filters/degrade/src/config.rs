@@ -36,7 +36,7 @@ pub struct RuleConfig {
     /// Stop waiting for the upstream's headers after this long, if there is an answer. Default: never.
     pub slower_than: Option<Duration>,
 
-    /// Answer every request without calling the upstream. Default: false.
+    /// Answer without calling the upstream whenever there is a copy or a fallback. Default: false.
     #[serde(default)]
     pub always: bool,
     /// Answer this share of requests, picked at random, without calling the upstream. Default: 0.

@@ -2,11 +2,13 @@
 //!
 //! A resource is a URL as one lane and audience see it. Its record says which variants to look for
 //! in the store, and since when a copy is valid. If the record is lost, so are the copies, so an
-//! invalidation can never be forgotten.
+//! invalidation can never be forgotten. Lanes have their own copies but share the record, because a
+//! write in one lane changes the data behind them all.
 
 mod naming;
 mod shapes;
 
+use alloc::boxed::Box;
 use alloc::format;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
@@ -15,6 +17,7 @@ use seawall_core::{Change, ConfigError, Duration, Env, Exchange, Instant, Setup,
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub use self::naming::Naming;
+use self::naming::without_lane;
 use self::shapes::{Shape, VaryNames};
 use crate::cache_control::CacheControl;
 use crate::freshness::{Freshness, Limits};
@@ -68,6 +71,14 @@ pub struct Draft {
     shape: Shape,
     freshness: Freshness,
     asked_at: Instant,
+}
+
+/// What becomes of a response that may be stored.
+pub struct Begun {
+    /// `None` if the stored copy is recent.
+    pub draft: Option<Box<Draft>>,
+    /// Whether such a copy may be served without calling the upstream, and so is worth waiting for.
+    pub spares_calls: bool,
 }
 
 pub struct Sizes {
@@ -127,16 +138,18 @@ impl Copies {
         Some(Found { freshness, response: Recorded::decode(recorded)? })
     }
 
-    /// In `on_response` to a GET: begins a copy, or gives `None` if the stored one is recent.
+    /// In `on_response` to a GET.
     pub fn begin(
         &self,
         exchange: &Exchange<'_>,
         resource: &[u8],
         asked_at: Instant,
         recorder: &Recorder,
-    ) -> Result<Option<Draft>, NotStored> {
+    ) -> Result<Begun, NotStored> {
         let (request, response) = (exchange.headers(), exchange.response_headers());
-        let (status, directives) = (exchange.status().ok_or(NotStored::Busy)?, CacheControl::of(response));
+        // Headers that the host failed to give must not pass for a response with no directives.
+        let status = response.get(":status").and_then(|_| exchange.status()).ok_or(NotStored::Busy)?;
+        let directives = CacheControl::of(response);
         let is_private_call = || self.is_shared() && !directives.public && storable::had_token(exchange);
         if let Err(why) = storable::check(request, status, response, &directives, self.is_shared()) {
             // The owner has withdrawn what we hold. One caller's own no-store says no such thing.
@@ -152,8 +165,11 @@ impl Copies {
         }
         let selector = Selector::of(request, response)?;
         let now = exchange.now();
-        let freshness = Freshness::of(response, &directives, self.is_shared(), now, || exchange.unix_time());
+        let freshness = Freshness::of(response, &directives, self.is_shared(), asked_at, now, || exchange.unix_time());
         if self.expiry(&freshness) <= now {
+            if !is_private_call() {
+                self.withdraw(exchange, resource);
+            }
             return Err(NotStored::MustRevalidate);
         }
         let record = self.edit(exchange, resource, |record, now| {
@@ -163,15 +179,17 @@ impl Copies {
         let valid_from =
             record.map(|record| record.valid_from).filter(|from| *from <= asked_at).ok_or(NotStored::Invalidated)?;
         let key = selector.key(resource, request);
+        let spares_calls = self.spares_calls(&freshness, now);
         if !self.store.wants(exchange, &key, valid_from, self.renew_at(&freshness, now) - now)? {
-            return Ok(None);
+            return Ok(Begun { draft: None, spares_calls });
         }
         // Last, because reading the claims is dear.
         if is_private_call() {
             return Err(NotStored::Credentials);
         }
         let recording = recorder.begin(status, response, storable::is_replayable, self.max_body)?;
-        Ok(Some(Draft { recording, key, shape: self.vary_names.pack(exchange, &selector)?, freshness, asked_at }))
+        let draft = Draft { recording, key, shape: self.vary_names.pack(exchange, &selector)?, freshness, asked_at };
+        Ok(Begun { draft: Some(Box::new(draft)), spares_calls })
     }
 
     /// Once the response has ended.
@@ -207,7 +225,11 @@ impl Copies {
     /// A short-lived copy is renewed in time, whatever `refresh_every` says.
     fn renew_at(&self, freshness: &Freshness, now: Instant) -> Instant {
         let at = now + self.refresh_every.min((self.expiry(freshness) - now).scaled(0.5));
-        if self.limits.fresh_for.is_zero() { at } else { at.min(freshness.fresh_until(&self.limits)) }
+        if self.spares_calls(freshness, now) { at.min(freshness.fresh_until(&self.limits)) } else { at }
+    }
+
+    fn spares_calls(&self, freshness: &Freshness, now: Instant) -> bool {
+        !self.limits.fresh_for.is_zero() && now < freshness.revalidate_until(&self.limits)
     }
 
     /// Stores and returns what `edit` gives, if anything. Writes only a change.
@@ -217,7 +239,7 @@ impl Copies {
         resource: &[u8],
         edit: impl Fn(Option<Resource>, Instant) -> Option<Resource>,
     ) -> Result<Option<Resource>, StateError> {
-        self.resources.update(env, resource, Resource::worth, |before, now| {
+        self.resources.update(env, without_lane(resource), Resource::worth, |before, now| {
             let after = edit(before, now);
             (after.filter(|_| after != before).map_or(Change::Keep, Change::Put), after)
         })

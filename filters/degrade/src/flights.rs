@@ -51,6 +51,7 @@ pub enum Role {
 pub enum Landing {
     /// With a copy, or with the leader gone: either way the waiters should look again.
     Over,
+    /// With nothing that another caller may be given.
     Unstorable,
     Failed,
 }

@@ -3,7 +3,7 @@
 use seawall_core::{Duration, Headers, Instant, UnixTime, http_date};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::cache_control::{CacheControl, seconds};
+use crate::cache_control::{CacheControl, items, seconds};
 
 /// Stands for a span that the response does not give.
 const UNSAID: Duration = Duration::MAX;
@@ -33,6 +33,7 @@ impl Freshness {
         headers: &Headers,
         directives: &CacheControl,
         is_shared: bool,
+        asked_at: Instant,
         now: Instant,
         wall_clock: impl FnOnce() -> Option<UnixTime>,
     ) -> Self {
@@ -51,7 +52,9 @@ impl Freshness {
         };
         Self {
             received_at: now,
-            initial_age: headers.get("age").and_then(seconds).unwrap_or_default(),
+            // It may have been made at any time since it was asked for (4.2.3).
+            initial_age: headers.get_all("age").flat_map(items).next().and_then(seconds).unwrap_or_default()
+                + (now - asked_at),
             lifetime: s_maxage.or(directives.max_age).or_else(expires).unwrap_or(UNSAID),
             stale_if_error: allowed(directives.stale_if_error),
             stale_while_revalidate: allowed(directives.stale_while_revalidate),

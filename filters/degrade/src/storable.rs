@@ -10,7 +10,7 @@ use crate::cache_control::CacheControl;
 const GOOD_STATUSES: [u16; 6] = [200, 203, 204, 300, 301, 308];
 
 /// These belong to one caller or one call.
-const PERSONAL_HEADERS: [&str; 12] = [
+const PERSONAL_HEADERS: [&str; 13] = [
     "age",
     "authentication-info",
     "clear-site-data",
@@ -21,6 +21,7 @@ const PERSONAL_HEADERS: [&str; 12] = [
     "set-cookie",
     "set-cookie2",
     "traceresponse",
+    "www-authenticate",
     "x-envoy-upstream-service-time",
     "x-request-id",
 ];

@@ -4,22 +4,24 @@ use alloc::format;
 use alloc::rc::Rc;
 use alloc::string::ToString;
 
-use seawall_core::{Exchange, Headers, Reply};
+use seawall_core::{Duration, Exchange, Headers, Reply};
 
 use super::{Attempt, is_head};
-use crate::cache_control::items;
+use crate::cache_control::{CacheControl, items};
 use crate::cause::Cause;
 use crate::copies::Found;
 use crate::cors::{self, Subject};
+use crate::freshness::Limits;
 use crate::plan::Plan;
 
 impl Attempt {
     /// Settles the attempt if there is something to answer with, though a shadow rule gives no reply.
     pub(super) fn stand_in(&mut self, rule: &Plan, exchange: &Exchange<'_>, cause: Cause) -> Option<Reply> {
         let usable = rule.copies.as_ref().zip(self.resource.as_ref().ok()).and_then(|(copies, resource)| {
-            copies
-                .find(exchange, resource)
-                .filter(|found| exchange.now() < found.freshness.usable_until(&copies.limits))
+            // A caller may ask for less staleness than the rule allows (RFC 5861, 4).
+            let asked = CacheControl::of(exchange.headers()).stale_if_error.unwrap_or(Duration::MAX);
+            let limits = Limits { max_stale: copies.limits.max_stale.min(asked), ..copies.limits };
+            copies.find(exchange, resource).filter(|found| exchange.now() < found.freshness.usable_until(&limits))
         });
         if let Some(found) = usable {
             return self.serve(rule, exchange, found, cause);
@@ -77,5 +79,5 @@ fn caller_has_it(request: &Headers, copy: &Headers) -> bool {
         tag.strip_prefix(b"W/").unwrap_or(tag)
     }
     let mut known = request.get_all("if-none-match").flat_map(items);
-    copy.get("etag").is_some_and(|tag| known.any(|other| opaque(other) == opaque(tag)))
+    known.any(|other| other == b"*" || copy.get("etag").is_some_and(|tag| opaque(other) == opaque(tag)))
 }

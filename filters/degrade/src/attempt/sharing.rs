@@ -57,9 +57,10 @@ impl Attempt {
         }
 
         // Nobody should wait for a response that is unlikely to be stored.
+        let may_lead = !(wishes.no_store || is_head(request) || request.header("range").is_some());
+        // Only a `public` answer to credentials is stored, so their bearers wait only for each other.
         let is_personal = copies.is_shared() && (has_credentials(request.headers()) || had_token(request));
-        let may_lead = !(is_personal || wishes.no_store || is_head(request) || request.header("range").is_some());
-        let topic = request.digest(&(self.rule, resource)).ok()? as u64;
+        let topic = request.digest(&(self.rule, resource, is_personal)).ok()? as u64;
         let give_up_at = self.began_at + flights.max_wait;
         match (flights.join(request, topic, may_lead, found.is_none(), waited.map(|_| self.began_at)), found) {
             (Role::Alone, _) => None,

@@ -8,7 +8,7 @@ use seawall_core::Audience;
 use seawall_core::Exchange;
 use seawall_core::config::Settings;
 use seawall_core::path::{split_once, split_target};
-use seawall_core::recording::push_part;
+use seawall_core::recording::{push_part, take_part};
 
 pub struct Naming {
     pub audience: Audience,
@@ -19,17 +19,18 @@ impl Naming {
     /// Differs whenever one name could mean two things. A reload that changes it starts an empty
     /// store, or user 7 of the old key would get the copies of tenant 7 of the new.
     pub fn layout(&self, settings: &Settings) -> String {
-        format!("copies.1/{:?}/{:?}/{}", self.audience, self.ignore_query, settings.ipv6_prefix)
+        format!("copies.2/{:?}/{:?}/{}", self.audience, self.ignore_query, settings.ipv6_prefix)
     }
 
     /// `None` for a caller outside any audience.
     pub fn resource(&self, request: &Exchange<'_>) -> Option<Vec<u8>> {
         let headers = request.headers();
         let mut name = Vec::with_capacity(128);
-        push_part(&mut name, headers.get(":authority")?);
-        name.get_mut(size_of::<u32>()..)?.make_ascii_lowercase();
-        push_part(&mut name, headers.get(":scheme").unwrap_or_default());
         push_part(&mut name, request.lane().unwrap_or_default());
+        let host_at = name.len().saturating_add(size_of::<u32>());
+        push_part(&mut name, headers.get(":authority")?);
+        name.get_mut(host_at..)?.make_ascii_lowercase();
+        push_part(&mut name, headers.get(":scheme").unwrap_or_default());
         let target = headers.get(":path")?;
         if self.ignore_query.is_empty() {
             push_part(&mut name, target);
@@ -58,4 +59,10 @@ impl Naming {
             None => name == ignored.as_bytes(),
         })
     }
+}
+
+/// The part of a resource's name that is the same in every lane.
+pub fn without_lane(mut resource: &[u8]) -> &[u8] {
+    take_part(&mut resource);
+    resource
 }
