@@ -20,6 +20,8 @@ mod freshness;
 mod plan;
 mod storable;
 mod store;
+#[cfg(test)]
+mod tests;
 mod variant;
 
 pub use config::{Config, RuleConfig, Trigger};

@@ -1,6 +1,6 @@
 //! The degrade filter among other filters: Envoy's CORS and compression, and Seawall's own.
 
-use seawall_harness::{Client, Config, Example, Reply, Request, Response, Upstream, eventually};
+use seawall_harness::{Client, Config, Example, Gate, Reply, Request, Response, Upstream, eventually};
 
 const SHOP: &str = "https://shop.example";
 
@@ -115,4 +115,47 @@ async fn an_open_breaker_gives_one_whole_copy(client: &Client, upstream: &Upstre
     assert!(wire.contains("x-seawall-reason: stale") && !wire.contains("retry-after"), "{wire}");
     assert_eq!(allowed_origins(&client.send(from(SHOP, "/guarded")).await), ["*"]);
     assert_eq!(client.get("/guarded/unseen").await.reason(), Some("circuit_open"));
+}
+
+const UNDER_STRAIN: &str = "
+rate_limit:
+  rules:
+    - { name: once, match: { path: /limited }, limit: 1, per: 24h }
+degrade:
+  rules:
+    - { name: limited, match: { path: /limited }, audience: everyone, triggers: [rate_limited] }
+    - { name: shed, match: { path: /shed }, audience: everyone }
+    - { name: share, match: { path: /share }, audience: everyone, percent: 50, max_stale: 0s, fallback: {} }
+    - { name: news, match: { path: /news }, audience: everyone, fresh_for: 1ms, stale_while_revalidate: 1h, max_wait: 1h }
+    - { name: tips, match: { path: /tips }, audience: everyone, under_pressure: [circuit_breaker.checkout] }
+circuit_breaker:
+  rules:
+    - { name: checkout, match: { path: /checkout }, consecutive_failures: 1, open_for: 1h }
+load_shed:
+  rules:
+    - { name: shed, match: { path: /shed, header.x-shed: { present: true } }, refuse_percent: 100 }
+";
+
+#[tokio::test]
+async fn the_bundle_spares_an_upstream_under_strain() {
+    let upstream = Upstream::start(Reply::ok().body("old")).await;
+    let envoy = Config::bundle(UNDER_STRAIN).upstream(&upstream).start().await;
+    for path in ["/limited", "/shed", "/news", "/tips", "/tips"] {
+        assert_eq!(envoy.get(path).await.reason(), None, "{path}");
+    }
+    let spared = envoy.load(100, 4, |_| Request::get("/share")).await.reason("fallback");
+    assert!((20..80).contains(&spared), "{spared}");
+
+    upstream.set(Reply::status(500));
+    envoy.get("/checkout").await;
+    let (gate, calls) = (Gate::new(), upstream.count());
+    upstream.set(Reply::ok().body("new").after(&gate));
+    let revalidating = envoy.spawn(Request::get("/news"));
+    upstream.wait_for_count(calls + 1).await;
+    for path in ["/limited", "/shed", "/news", "/tips"] {
+        let response = envoy.send(Request::get(path).header("x-shed", "1")).await;
+        assert_eq!((response.reason(), &*response.text()), (Some("stale"), "old"), "{path}");
+    }
+    gate.open();
+    assert_eq!((&*revalidating.response().await.text(), upstream.count()), ("new", calls + 1));
 }
