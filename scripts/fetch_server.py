@@ -21,6 +21,7 @@ CACHE = Path(__file__).resolve().parent.parent / ".cache"
 # conda-forge package, if there is one.
 PACKAGES: dict[str, tuple[list[str], str | None]] = {
     "etcd": (["etcd-server"], "etcd"),
+    "nginx": (["nginx", "nginx-light", "libpcre2-8-0"], "nginx"),
     "prometheus": (["prometheus"], "prometheus"),
     # From Debian 13 on, it has a package of its own.
     "promtool": (["?or(?exact-name(prometheus),?exact-name(promtool))"], None),

@@ -74,7 +74,7 @@ pub use port::Port;
 pub use prometheus::{Prometheus, promtool};
 pub use report::{Table, is_selected, percentile};
 pub use response::{Response, Tally};
-pub use servers::{Etcd, Redis};
+pub use servers::{Etcd, Nginx, Redis};
 pub use upstream::{Received, Upstream};
 pub use wait::{Gate, PATIENCE, eventually};
 

@@ -1,4 +1,4 @@
-//! Real etcd and Redis on loopback, from PATH or downloaded.
+//! Real etcd, Redis and nginx on loopback, from PATH or downloaded.
 
 use std::net::SocketAddr;
 use std::process::Command;
@@ -35,6 +35,50 @@ impl Redis {
         folder.write("redis.conf", &settings);
         let process = spawn("redis-server", &folder, "./redis.conf");
         eventually("Redis listens", async || TcpStream::connect(port.address()).await.is_ok()).await;
+        Self { _process: process, _folder: folder, port }
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.port.address()
+    }
+}
+
+/// nginx in one process, as a proxy to compare with. Dropping it kills it.
+#[derive(Debug)]
+pub struct Nginx {
+    _process: Process,
+    _folder: Folder,
+    port: Port,
+}
+
+impl Nginx {
+    /// `directives` go in the one location, and may use the cache zone `copies`.
+    pub async fn start(upstream: SocketAddr, directives: &str) -> Self {
+        let (folder, port) = (Folder::new(), Port::reserve());
+        // The built-in paths need root.
+        let paths =
+            ["client_body", "proxy", "fastcgi", "scgi", "uwsgi"].map(|kind| format!("{kind}_temp_path {kind};"));
+        let settings = format!(
+            "daemon off; master_process off; pid nginx.pid; error_log stderr crit;
+             events {{ worker_connections 1000; }}
+             http {{
+                 access_log off; {paths}
+                 proxy_cache_path copies keys_zone=copies:10m inactive=1h;
+                 upstream service {{ server {upstream}; keepalive 32; }}
+                 server {{
+                     listen {address};
+                     location / {{
+                         proxy_pass http://service; proxy_http_version 1.1; proxy_set_header Connection '';
+                         {directives}
+                     }}
+                 }}
+             }}",
+            paths = paths.join(" "),
+            address = port.address(),
+        );
+        folder.write("nginx.conf", &settings);
+        let process = spawn("nginx", &folder, "-p . -c nginx.conf");
+        eventually("nginx listens", async || TcpStream::connect(port.address()).await.is_ok()).await;
         Self { _process: process, _folder: folder, port }
     }
 
