@@ -3,6 +3,7 @@
 mod canary;
 mod circuit_breaker;
 mod deadline;
+mod degrade;
 mod envoy;
 mod load_shed;
 mod reference;
@@ -15,6 +16,7 @@ pub fn all() -> Vec<Row> {
     let mut rows = reference::rows();
     rows.extend(envoy::rows());
     rows.extend(seawall::rows());
+    rows.extend(degrade::rows());
     rows.extend(circuit_breaker::rows());
     rows.extend(load_shed::rows());
     rows.extend(canary::rows());
