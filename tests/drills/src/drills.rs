@@ -2,6 +2,7 @@
 
 mod flood;
 mod hang;
+mod outage;
 mod overload;
 mod retry_storm;
 
@@ -21,6 +22,7 @@ pub fn all() -> Vec<Drill> {
     vec![
         drill("flood", flood::run()),
         drill("hang", hang::run()),
+        drill("outage", outage::run()),
         drill("overload", overload::run()),
         drill("retry-storm", retry_storm::run()),
     ]
