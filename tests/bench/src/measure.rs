@@ -52,8 +52,8 @@ async fn launch(rows: &[&Row], workload: &Workload, rounds: usize) -> Vec<Vec<Ro
     cores.separate(envoys.iter().map(Envoy::pid));
 
     let mut targets: Vec<_> = envoys.iter().map(|envoy| load.connect(envoy.address())).collect();
-    for target in &mut targets {
-        load.run(target, workload.warm_up);
+    for (target, row) in targets.iter_mut().zip(rows) {
+        load.run(target, workload.warm_up.max(row.least_warm_up));
     }
     let mut results = vec![Vec::new(); rows.len()];
     let mut order: Vec<_> = (0..rows.len()).collect();

@@ -10,6 +10,7 @@ pub struct Row {
     pub config: Box<dyn Fn() -> Config>,
     pub workloads: Vec<Workload>,
     pub status: u16,
+    pub least_warm_up: u64,
 }
 
 impl Row {
@@ -20,12 +21,18 @@ impl Row {
             config: Box::new(config),
             workloads: vec![workload::MINIMAL, workload::BROWSER],
             status: 200,
+            least_warm_up: 0,
         }
     }
 
     /// Runs under these workloads instead. Each workload has its own table.
     pub fn under(self, workloads: &[Workload]) -> Self {
         Self { workloads: workloads.to_vec(), ..self }
+    }
+
+    /// For a row whose tables take more requests to fill than its workload's warm-up has.
+    pub fn warmed_by(self, requests: u64) -> Self {
+        Self { least_warm_up: requests, ..self }
     }
 
     /// The status that every measured response must have, so that a row cannot look cheap by

@@ -6,6 +6,7 @@ mod deadline;
 mod degrade;
 mod envoy;
 mod load_shed;
+mod rate_limit;
 mod reference;
 mod seawall;
 
@@ -18,6 +19,7 @@ pub fn all() -> Vec<Row> {
     rows.extend(seawall::rows());
     rows.extend(degrade::rows());
     rows.extend(circuit_breaker::rows());
+    rows.extend(rate_limit::rows());
     rows.extend(load_shed::rows());
     rows.extend(canary::rows());
     rows.extend(deadline::rows());

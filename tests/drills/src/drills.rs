@@ -2,6 +2,7 @@
 
 mod flood;
 mod hang;
+mod key_memory;
 mod outage;
 mod overload;
 mod retry_storm;
@@ -23,6 +24,7 @@ pub fn all() -> Vec<Drill> {
         drill("flood", flood::run()),
         drill("hang", hang::run()),
         drill("outage", outage::run()),
+        drill("key-memory", key_memory::run()),
         drill("overload", overload::run()),
         drill("retry-storm", retry_storm::run()),
     ]
