@@ -4,6 +4,7 @@ mod emit;
 mod envoy;
 mod gateway;
 mod istio;
+mod limits;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use std::process::ExitCode;
 
 use clap::ValueEnum;
 
+use self::limits::Limits;
 use crate::Outcome;
 use crate::check::Checked;
 use crate::plugins::{Host, Plugin};
@@ -19,9 +21,9 @@ use crate::plugins::{Host, Plugin};
 pub struct Arguments {
     /// A bare document, or a file with one plugin; - is standard input
     file: PathBuf,
-    /// The host to write for
+    /// The host to write for, or the rate limit server
     #[arg(long = "for", value_enum)]
-    host: Host,
+    host: Reader,
     /// Where the host finds seawall.wasm: a path (Envoy, Istio), or an oci:// or http(s):// URL (Istio, Envoy Gateway)
     #[arg(long, value_name = "PATH|URL", required_if_eq("host", "envoy-gateway"))]
     module: Option<String>,
@@ -53,6 +55,28 @@ pub struct Arguments {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Reader {
+    Envoy,
+    Istio,
+    EnvoyGateway,
+    /// envoyproxy/ratelimit: the limits of rules with `scope: fleet`
+    Ratelimit,
+    /// Limitador: the same
+    Limitador,
+}
+
+impl Reader {
+    /// Whose YAML rules apply.
+    fn host(self) -> Host {
+        match self {
+            Self::Envoy | Self::Ratelimit | Self::Limitador => Host::Envoy,
+            Self::Istio => Host::Istio,
+            Self::EnvoyGateway => Host::EnvoyGateway,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Failure {
     /// They pass unfiltered
     Open,
@@ -71,14 +95,17 @@ enum Traffic {
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Outcome {
     arguments.refuse_what_the_host_ignores()?;
-    let Some(found) = Checked::for_use(&arguments.file, arguments.host)? else { return Ok(ExitCode::FAILURE) };
-    let [plugin] = found.plugins().collect::<Vec<_>>()[..] else {
-        return Err("the file has several Seawall documents; render one at a time".into());
+    let Some(found) = Checked::for_use(&arguments.file, arguments.host.host())? else { return Ok(ExitCode::FAILURE) };
+    let plugin = || match found.plugins().collect::<Vec<_>>()[..] {
+        [plugin] => Ok(plugin),
+        _ => Err("the file has several Seawall documents; render one at a time"),
     };
     let text = match arguments.host {
-        Host::Envoy => envoy::render(arguments, plugin),
-        Host::Istio => istio::render(arguments, plugin),
-        Host::EnvoyGateway => gateway::render(arguments, plugin),
+        Reader::Envoy => envoy::render(arguments, plugin()?),
+        Reader::Istio => istio::render(arguments, plugin()?),
+        Reader::EnvoyGateway => gateway::render(arguments, plugin()?),
+        Reader::Ratelimit => Limits::of(found.plugins())?.for_ratelimit(),
+        Reader::Limitador => Ok(Limits::of(found.plugins())?.for_limitador()),
     }?;
     out.write_all(text.as_bytes())?;
     Ok(ExitCode::SUCCESS)
@@ -86,11 +113,13 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Outcome {
 
 impl Arguments {
     fn refuse_what_the_host_ignores(&self) -> Result<(), String> {
-        let (is_envoy, is_istio) = (self.host == Host::Envoy, self.host == Host::Istio);
+        let (is_envoy, is_istio) = (self.host == Reader::Envoy, self.host == Reader::Istio);
+        let is_kubernetes = is_istio || self.host == Reader::EnvoyGateway;
         let options = [
-            ("--namespace", self.namespace.is_some(), !is_envoy),
-            ("--target", !self.target.is_empty(), !is_envoy),
-            ("--sha256", self.sha256.is_some(), !is_envoy),
+            ("--module", self.module.is_some(), is_envoy || is_kubernetes),
+            ("--namespace", self.namespace.is_some(), is_kubernetes),
+            ("--target", !self.target.is_empty(), is_kubernetes),
+            ("--sha256", self.sha256.is_some(), is_kubernetes),
             ("--selector", !self.selector.is_empty(), is_istio),
             ("--traffic", self.traffic.is_some(), is_istio),
             ("--discovery", self.discovery, is_envoy),
@@ -114,7 +143,7 @@ impl Arguments {
     }
 
     fn document(&self, plugin: &Plugin, indent: usize) -> String {
-        emit::document(plugin, self.host.dialect(), indent)
+        emit::document(plugin, self.host.host().dialect(), indent)
     }
 
     /// A Kubernetes object, as far as `spec:`.
