@@ -12,7 +12,7 @@ FILTERS := $(patsubst filters/%/module/Cargo.toml,%,$(wildcard filters/*/module/
 MODULES := $(FILTERS:%=seawall-%-module)
 PURE_CRATES := seawall-core $(FILTERS:%=seawall-%)
 
-.PHONY: build dist modules trimmer envoy demo run test test-unit test-e2e test-wasm32 \
+.PHONY: build dist modules trimmer envoy limitador demo run test test-unit test-e2e test-wasm32 \
 	test-hosts test-compose test-packages bench bench-parts drills drill-parts simulate hostcalls soak fuzz lint clean
 
 ## Building
@@ -68,13 +68,14 @@ run: dist/seawall.wasm
 
 # Always the whole workspace. Cargo picks features from the packages selected, so each other
 # selection would build the shared dependencies again.
-CARGO_TEST := cargo test --workspace $(MODULES:%=--exclude %) --exclude seawall-hosts --no-fail-fast
+CARGO_TEST := cargo test --workspace $(MODULES:%=--exclude %) --exclude seawall-hosts \
+	--exclude seawall-limitador --no-fail-fast
 # Apart, so that no other test waits for wasmtime to build.
 TEST_HOSTS := cargo test -p seawall-hosts
 TOPICS := $(basename $(notdir $(wildcard tests/e2e/tests/*.rs))) \
 	$(patsubst tests/e2e/tests/%/main.rs,%,$(wildcard tests/e2e/tests/*/main.rs))
 
-test: envoy modules
+test: envoy modules limitador
 	$(CARGO_TEST)
 	$(TEST_HOSTS)
 
@@ -82,7 +83,7 @@ test-unit:
 	$(CARGO_TEST) --lib --bins
 
 # ONLY=canary runs one topic.
-test-e2e: envoy modules
+test-e2e: envoy modules $(if $(filter fleet_limits,$(or $(ONLY),$(TOPICS))),limitador)
 	$(CARGO_TEST) $(addprefix --test ,$(or $(ONLY),$(TOPICS)))
 
 test-hosts: modules
@@ -148,6 +149,9 @@ drills: envoy modules drill-parts
 # Unoptimised, the client would take the CPU that Envoy needs.
 drill-parts:
 	cargo build --profile quick -p seawall-drills
+ifneq ($(findstring fleet,$(or $(ONLY),fleet)),)
+	cargo build --profile quick -p seawall-limitador
+endif
 
 # MINUTES=3 shortens it.
 soak: envoy dist/seawall.wasm drill-parts
@@ -169,6 +173,10 @@ ifeq ($(ENVOY_IMAGE),)
 else
 	@docker image inspect $(ENVOY_IMAGE) >/dev/null 2>&1 || docker pull $(ENVOY_IMAGE)
 endif
+
+# The rate limit service of the tests. It builds alone, so that nothing else needs its dependencies.
+limitador:
+	cargo build -p seawall-limitador
 
 rust-target-%:
 	@test -d "$$(rustc --print target-libdir --target $*)" || rustup target add $*

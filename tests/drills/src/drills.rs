@@ -1,5 +1,6 @@
 //! Every drill.
 
+mod fleet_limits;
 mod flood;
 mod hang;
 mod key_memory;
@@ -21,6 +22,7 @@ fn drill(name: &'static str, run: impl Future<Output = ()> + 'static) -> Drill {
 #[rustfmt::skip] // One line each.
 pub fn all() -> Vec<Drill> {
     vec![
+        drill("fleet-limits", fleet_limits::run()),
         drill("flood", flood::run()),
         drill("hang", hang::run()),
         drill("outage", outage::run()),

@@ -29,7 +29,7 @@
 //! | Read stats and logs, push a new document | [`Envoy`] |
 //! | Send requests | [`Client`], which an [`Envoy`] derefs to, and [`Request`] |
 //! | Play the service | [`Upstream`] and [`Reply`] |
-//! | Run a fleet's services | [`Etcd`] and [`Redis`] |
+//! | Run a fleet's services | [`Etcd`], [`Limitador`] and [`Redis`] |
 //! | Scrape and query metrics | [`Prometheus`] |
 //! | Script a body, on either side | [`Message`] |
 //! | Order events without sleeping | [`Gate`], [`eventually`] and the `wait_for_*` methods |
@@ -49,6 +49,7 @@ mod config;
 mod connection;
 mod envoy;
 mod example;
+mod limitador;
 mod message;
 mod plugin;
 mod port;
@@ -68,6 +69,7 @@ pub use config::Config;
 pub use connection::{Connection, Streaming};
 pub use envoy::{Envoy, LogEntry};
 pub use example::Example;
+pub use limitador::Limitador;
 pub use message::{Message, Reply, Request, grpc_frame};
 pub use plugin::Plugin;
 pub use port::Port;
