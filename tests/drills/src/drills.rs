@@ -7,6 +7,7 @@ mod key_memory;
 mod outage;
 mod overload;
 mod retry_storm;
+mod switch;
 
 use std::pin::Pin;
 
@@ -29,5 +30,6 @@ pub fn all() -> Vec<Drill> {
         drill("key-memory", key_memory::run()),
         drill("overload", overload::run()),
         drill("retry-storm", retry_storm::run()),
+        drill("switch", switch::run()),
     ]
 }
