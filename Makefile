@@ -13,19 +13,18 @@ MODULES := $(FILTERS:%=seawall-%-module)
 PURE_CRATES := seawall-core $(FILTERS:%=seawall-%)
 
 .PHONY: build dist modules trimmer envoy limitador demo run test test-unit test-e2e test-wasm32 \
-	test-hosts test-compose test-packages bench bench-parts drills drill-parts simulate hostcalls soak fuzz lint clean
+	test-hosts test-compose test-packages bench bench-parts bare-filters drills drill-parts simulate hostcalls soak fuzz lint clean
 
 ## Building
 
 # The bundle is built from filters/all and ships as seawall.wasm.
 filter_of = $(patsubst seawall,all,$(1))
 compile = cargo build --target $(WASM) --profile $(PROFILE) $(1:%=-p seawall-%-module)
-trim = $(TARGET_DIR)/debug/seawall-trim \
-	$(TARGET_DIR)/$(WASM)/$(PROFILE)/seawall_$(subst -,_,$(1))_module.wasm \
-	dist/$(patsubst all,seawall,$(1)).wasm
+name_of = $(patsubst all,seawall,$(1))
+compiled = $(TARGET_DIR)/$(WASM)/$(PROFILE)/seawall_$(subst -,_,$(1))_module.wasm
+trim = $(TARGET_DIR)/debug/seawall-trim $(call compiled,$(1)) dist/$(call name_of,$(1)).wasm
 # The bundle again, with the callbacks that hosts other than Envoy insist on.
-trim_portable = $(TARGET_DIR)/debug/seawall-trim --portable \
-	$(TARGET_DIR)/$(WASM)/$(PROFILE)/seawall_all_module.wasm dist/seawall-portable.wasm
+trim_portable = $(TARGET_DIR)/debug/seawall-trim --portable $(call compiled,all) dist/seawall-portable.wasm
 
 build: modules
 	cargo build --profile $(PROFILE) -p seawall
@@ -121,7 +120,7 @@ fuzz/Cargo.lock: Cargo.lock
 lint: fuzz/Cargo.lock .cache/linters rust-target-$(WASM) rust-target-$(NO_STD)
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets -- -D warnings
-	cargo clippy --target $(WASM) $(MODULES:%=-p %) -p seawall-empty-filter -- -D warnings
+	cargo clippy --target $(WASM) $(MODULES:%=-p %) -p seawall-empty-filter -p seawall-bare-filter -- -D warnings
 	cd fuzz && cargo fmt --check && cargo check --no-default-features --target-dir $(abspath $(TARGET_DIR))
 	cargo build --target $(NO_STD) $(PURE_CRATES:%=-p %)
 	.cache/linters/bin/ruff format --no-cache --check scripts
@@ -134,7 +133,7 @@ lint: fuzz/Cargo.lock .cache/linters rust-target-$(WASM) rust-target-$(NO_STD)
 bench: envoy modules bench-parts
 	@$(TARGET_DIR)/debug/seawall-bench
 
-bench-parts: .cache/empty-filter.wasm
+bench-parts: .cache/empty-filter.wasm bare-filters
 	cargo build -p seawall-bench
 
 # Not trimmed: it stands for a filter as the SDK builds it.
@@ -142,6 +141,13 @@ bench-parts: .cache/empty-filter.wasm
 	cargo build --target $(WASM) --release -p seawall-empty-filter
 	@mkdir -p .cache
 	cp $(TARGET_DIR)/$(WASM)/release/seawall_empty_filter.wasm $@
+
+# One for each module, with the same exports.
+bare-filters: modules
+	cargo build --target $(WASM) --release -p seawall-bare-filter
+	@mkdir -p .cache/bare
+	@$(foreach filter,$(FILTERS),$(TARGET_DIR)/debug/seawall-trim --like $(call compiled,$(filter)) \
+		$(TARGET_DIR)/$(WASM)/release/seawall_bare_filter.wasm .cache/bare/$(call name_of,$(filter)).wasm &&) true
 
 drills: envoy modules drill-parts
 	@$(TARGET_DIR)/quick/seawall-drills

@@ -8,6 +8,7 @@ use proxy_wasm::traits::{Context, HttpContext, RootContext};
 use proxy_wasm::types::{Action, ContextType, NewRootContext};
 use seawall_core::config::Node;
 use seawall_core::engine::{Engine, Flow};
+use seawall_core::host::Host;
 use seawall_core::runtime::Runtime;
 use seawall_core::{ConfigError, Kind, StreamId};
 
@@ -17,6 +18,9 @@ use crate::{abi, request_body};
 
 const PLUGIN_CONFIGURATION: u32 = 7;
 
+/// Lets the benchmark stand between the filters and the host.
+type WrapHost = fn(WasmHost) -> Box<dyn Host>;
+
 /// Used by [`module!`](crate::module).
 pub fn start(new_root: NewRootContext) {
     // Nothing should panic. If something does, the log should say where.
@@ -25,8 +29,8 @@ pub fn start(new_root: NewRootContext) {
 }
 
 /// Used by [`module!`](crate::module).
-pub fn root(context: u32, kinds: &'static [Kind]) -> Box<dyn RootContext> {
-    Box::new(Root { context, kinds, dialect: Dialect::Envoy, runtime: SharedRuntime(None) })
+pub fn root(context: u32, kinds: &'static [Kind], wrap: WrapHost) -> Box<dyn RootContext> {
+    Box::new(Root { context, kinds, wrap, dialect: Dialect::Envoy, runtime: SharedRuntime(None) })
 }
 
 thread_local! {
@@ -66,6 +70,7 @@ impl SharedRuntime {
 struct Root {
     context: u32,
     kinds: &'static [Kind],
+    wrap: WrapHost,
     dialect: Dialect,
     runtime: SharedRuntime,
 }
@@ -74,8 +79,8 @@ impl Root {
     fn load(&self, length: usize) -> Result<Runtime, ConfigError> {
         let bytes = abi::buffer(PLUGIN_CONFIGURATION, length);
         let bytes = bytes.map_err(|_| ConfigError::new("the host failed to hand it over; load it again"))?;
-        let dialect = self.dialect;
-        Runtime::new(self.kinds, &Node::parse(&bytes)?, Box::new(move || Box::new(WasmHost::new(dialect))))
+        let Self { wrap, dialect, .. } = *self;
+        Runtime::new(self.kinds, &Node::parse(&bytes)?, Box::new(move || wrap(WasmHost::new(dialect))))
     }
 }
 

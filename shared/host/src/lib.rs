@@ -13,8 +13,10 @@ mod request_body;
 mod wasm_host;
 
 pub use contexts::{root, start};
+pub use dialect::Dialect;
 pub use proxy_wasm::main;
 pub use seawall_core::{Hooks, Kind};
+pub use wasm_host::WasmHost;
 
 /// The callbacks that every module exports, beside the allocator and the start-up function.
 const ALWAYS: &str = "context_create configure tick queue_ready grpc_receive grpc_close request_headers delete ";
@@ -58,7 +60,7 @@ macro_rules! module {
         static CALLBACKS: [u8; 256] = $crate::callbacks(KINDS);
 
         $crate::main! {{
-            $crate::start(|context| $crate::root(context, KINDS));
+            $crate::start(|context| $crate::root(context, KINDS, |host| Box::new(host)));
         }}
     };
 }

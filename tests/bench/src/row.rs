@@ -1,13 +1,16 @@
 //! One line of the benchmark.
 
+use std::rc::Rc;
+
 use seawall_harness::Config;
 
 use crate::workload::{self, Workload};
 
+#[derive(Clone)]
 pub struct Row {
     pub name: String,
     /// The benchmark adds the upstream, and sets one worker and no access log.
-    pub config: Box<dyn Fn() -> Config>,
+    pub config: Rc<dyn Fn() -> Config>,
     pub workloads: Vec<Workload>,
     pub status: u16,
     pub least_warm_up: u64,
@@ -18,7 +21,7 @@ impl Row {
     pub fn new(name: impl Into<String>, config: impl Fn() -> Config + 'static) -> Self {
         Self {
             name: name.into(),
-            config: Box::new(config),
+            config: Rc::new(config),
             workloads: vec![workload::MINIMAL, workload::BROWSER],
             status: 200,
             least_warm_up: 0,
@@ -39,5 +42,16 @@ impl Row {
     /// refusing.
     pub fn answering(self, status: u16) -> Self {
         Self { status, ..self }
+    }
+
+    /// This row, and one whose modules make the same hostcalls with no logic.
+    pub fn and_bare(self) -> [Self; 2] {
+        let config = Rc::clone(&self.config);
+        let bare = Self {
+            name: format!("{}: its calls alone", self.name),
+            config: Rc::new(move || config().modules_from(".cache/bare")),
+            ..self.clone()
+        };
+        [self, bare]
     }
 }

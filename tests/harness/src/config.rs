@@ -54,6 +54,12 @@ impl Config {
         self
     }
 
+    /// Loads the plugins' modules from this folder of the checkout in place of `dist`.
+    pub fn modules_from(mut self, folder: &'static str) -> Self {
+        self.first.plugins.iter_mut().for_each(|plugin| plugin.folder = folder);
+        self
+    }
+
     /// Adds an HTTP filter, in YAML, ahead of the plugins.
     pub fn filter_before(mut self, filter: &str) -> Self {
         self.first.before.push(yaml::parse(filter));

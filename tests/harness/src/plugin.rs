@@ -20,6 +20,8 @@ enum Packaging {
 #[derive(Clone, Debug)]
 pub struct Plugin {
     packaging: Packaging,
+    /// Stands in for `dist`.
+    pub(crate) folder: &'static str,
     document: String,
     as_json: bool,
     settings: Value,
@@ -42,6 +44,7 @@ impl Plugin {
         Self {
             packaging: Packaging::File(path.into()),
             document: yaml::dedent(document),
+            folder: "dist",
             as_json: false,
             settings: json!({}),
         }
@@ -89,7 +92,8 @@ impl Plugin {
     }
 
     fn filter(&self, path: &str, document: &str) -> Value {
-        let module = repository().join(path);
+        let path = path.strip_prefix("dist/").map_or(path.into(), |name| format!("{}/{name}", self.folder));
+        let module = repository().join(&path);
         assert!(module.exists(), "{path} is missing: run `make {path}`");
         let mut config = json!({
             "name": "seawall",

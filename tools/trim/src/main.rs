@@ -1,10 +1,11 @@
-//! `seawall-trim [--portable] IN.wasm OUT.wasm`: removes the exports that a module does not need.
+//! `seawall-trim [--portable | --like OTHER.wasm] IN.wasm OUT.wasm`: removes the exports that a module does not need.
 //!
 //! The proxy-wasm SDK exports every callback, no linker flag undoes that, and a host calls each
 //! exported one on every request. A module lists the ones it needs in a custom section. Its own
 //! `seawall_on_*` exports take the place of the SDK's `proxy_on_*` of the same name.
 //!
 //! `--portable` keeps the callbacks that nginx-based hosts call whether or not they are exported.
+//! `--like` takes the list from another module.
 
 use std::error::Error;
 use std::fs;
@@ -23,27 +24,32 @@ const KEEP_NAMES: &str = "KEEP_NAMES";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let (also_needed, input, output) = match arguments.as_slice() {
-        [input, output] => ("", input, output),
-        [flag, input, output] if flag == "--portable" => (PORTABLE_CALLBACKS, input, output),
-        _ => return Err("usage: seawall-trim [--portable] IN.wasm OUT.wasm".into()),
+    let (also_needed, like, input, output) = match arguments.as_slice() {
+        [input, output] => ("", input, input, output),
+        [flag, input, output] if flag == "--portable" => (PORTABLE_CALLBACKS, input, input, output),
+        [flag, like, input, output] if flag == "--like" => ("", like, input, output),
+        _ => return Err("usage: seawall-trim [--portable | --like OTHER.wasm] IN.wasm OUT.wasm".into()),
     };
-    let module = fs::read(input).map_err(|error| format!("{input}: {error}"))?;
-    let trimmed = trim(&module, also_needed, std::env::var_os(KEEP_NAMES).is_some())?;
+    let read = |path: &str| fs::read(path).map_err(|error| format!("{path}: {error}"));
+    let needed = format!("{} {also_needed}", listed_callbacks(&read(like)?)?);
+    let trimmed = trim(&read(input)?, &needed, std::env::var_os(KEEP_NAMES).is_some())?;
     // Renamed into place, so that an Envoy that is starting never reads half a file.
     let partial = format!("{output}.{}", std::process::id());
     fs::write(&partial, trimmed)?;
     Ok(fs::rename(partial, output)?)
 }
 
-fn trim(module: &[u8], also_needed: &str, keep_names: bool) -> Result<Vec<u8>, Box<dyn Error>> {
-    let payloads = Parser::new(0).parse_all(module).collect::<Result<Vec<_>, _>>()?;
-    let list = payloads.iter().find_map(|payload| match payload {
-        Payload::CustomSection(section) if section.name() == LIST_SECTION => Some(section.data()),
+fn listed_callbacks(module: &[u8]) -> Result<&str, Box<dyn Error>> {
+    let list = Parser::new(0).parse_all(module).find_map(|payload| match payload {
+        Ok(Payload::CustomSection(section)) if section.name() == LIST_SECTION => Some(section.data()),
         _ => None,
     });
-    let list = str::from_utf8(list.ok_or("not built with seawall_host::module!")?)?;
-    let needed: Vec<&str> = list.split_whitespace().chain(also_needed.split_whitespace()).collect();
+    Ok(str::from_utf8(list.ok_or("not built with seawall_host::module!")?)?)
+}
+
+fn trim(module: &[u8], needed: &str, keep_names: bool) -> Result<Vec<u8>, Box<dyn Error>> {
+    let payloads = Parser::new(0).parse_all(module).collect::<Result<Vec<_>, _>>()?;
+    let needed: Vec<&str> = needed.split_whitespace().collect();
     let is_needed = |name: &str, all: &[Export]| match (name.strip_prefix("proxy_on_"), name.strip_prefix(OWN_PREFIX)) {
         (Some(callback), _) if all.iter().any(|other| other.name.strip_prefix(OWN_PREFIX) == Some(callback)) => false,
         (Some(callback), _) | (_, Some(callback)) => callback == "memory_allocate" || needed.contains(&callback),

@@ -21,10 +21,11 @@ pub fn rows() -> Vec<Row> {
     let all = || FILTERS.map(|(_, document)| document).join("\n");
     let mut rows = Vec::from(FILTERS.map(alone));
     rows.extend([
-        Row::new("five modules chained", move || Config::modules(&all())),
         Row::new("bundle, five filters on", move || Config::bundle(&all())),
         Row::new("bundle, no rule matches", || Config::bundle(NO_MATCH)).under(&[MINIMAL]),
+        Row::new("rate-limit, no rule matches", || Config::modules(NO_MATCH)).under(&[MINIMAL]),
         Row::new("bundle, refusing", || Config::bundle(REFUSING)).answering(429),
     ]);
-    rows
+    let chained = Row::new("five modules chained", move || Config::modules(&all()));
+    rows.into_iter().flat_map(Row::and_bare).chain([chained]).collect()
 }
