@@ -29,6 +29,8 @@ pub struct Batch {
 pub struct Batches(Vec<Batch>);
 
 impl Batch {
+    pub const SMALLEST: u32 = 2;
+
     /// Zero wherever one success could change the verdict: in a run of failures, in a count
     /// window, and from halfway to a threshold.
     pub fn size_for(policy: &Policy, totals: Totals) -> u32 {
@@ -46,7 +48,7 @@ impl Batch {
 impl Batches {
     /// Saves a success, or says that it is time to write.
     pub fn save(&mut self, key: u64, pass: &Pass, window: Duration, now: Instant) -> bool {
-        if pass.batch_size < 2 {
+        if !pass.is_routine() {
             return false;
         }
         if let Some(batch) = self.0.iter_mut().find(|batch| batch.key == key) {

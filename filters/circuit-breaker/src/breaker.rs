@@ -52,6 +52,13 @@ pub struct Pass {
     pub batch_size: u32,
 }
 
+impl Pass {
+    /// Whether the breaker is busy and far from opening.
+    pub fn is_routine(&self) -> bool {
+        self.batch_size >= Batch::SMALLEST
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Admission {
     Pass(Pass),
@@ -131,6 +138,12 @@ impl Breaker {
     pub fn pass(&self, policy: &Policy, now: Instant) -> Admission {
         let batch_size = Batch::size_for(policy, self.totals(policy, now));
         Admission::Pass(Pass { era: self.since, probe_of_round: None, batch_size })
+    }
+
+    /// Whether calls have gone badly, and are too many or the rest too few to call the breaker healthy.
+    pub fn is_in_trouble(&self, policy: &Policy, now: Instant) -> bool {
+        let totals = self.totals(policy, now);
+        (totals.failed > 0 || totals.slow > 0) && Batch::size_for(policy, totals) < Batch::SMALLEST
     }
 
     fn admit_probe(&mut self, policy: &Policy, now: Instant, chance: f64) -> Admission {

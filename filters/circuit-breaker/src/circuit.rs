@@ -12,13 +12,16 @@ use zerocopy::FromZeros;
 
 use crate::batch::Batches;
 use crate::blame::Blame;
-use crate::breaker::{Admission, Breaker, Cause, Outcome, Phase, Report};
+use crate::breaker::{Admission, Breaker, Cause, Outcome, Pass, Phase, Report};
 use crate::census::Census;
 use crate::history::Span;
 use crate::policy::Policy;
 use crate::{Force, RuleConfig, Scope};
 
 const DEFAULT_MAX_KEYS: u32 = 10_000;
+
+/// How long a worker lets calls past a busy, healthy breaker without reading it, unless it hears of trouble.
+const ROUTINE_LASTS: Duration = Duration::from_millis(100);
 
 pub struct Circuit {
     pub name: String,
@@ -94,8 +97,19 @@ impl Circuit {
 
     fn ask_breaker(&mut self, exchange: &Exchange<'_>) -> Option<(Admission, u64)> {
         let key = exchange.digest(&self.key.as_ref().map(|key| key.partial_value(exchange))).ok()? as u64;
+        let blank = match self.breakers.memo().recall::<[u64; 2]>(exchange, key) {
+            Ok([era, batch_size]) => {
+                let pass = Pass { era: Instant::from_nanos(era), probe_of_round: None, batch_size: batch_size as u32 };
+                return Some((Admission::Pass(pass), key));
+            }
+            Err(blank) => blank,
+        };
         let chance = exchange.random();
         match self.change(exchange, key, |breaker, policy, now| breaker.admit(policy, now, chance)) {
+            Ok(Admission::Pass(pass)) if pass.is_routine() && exchange.now() - pass.era >= self.policy.ramp_up => {
+                blank.keep(exchange, [pass.era.as_nanos(), pass.batch_size.into()], exchange.now() + ROUTINE_LASTS);
+                Some((Admission::Pass(pass), key))
+            }
             Ok(admission) => Some((admission, key)),
             // Only a tripped breaker writes here, and it must not let extra probes through.
             Err(StateError::Contended) => Some((Admission::SOON, key)),
@@ -150,6 +164,9 @@ impl Circuit {
             let result = step(&mut after, policy, now);
             (if after == before { Change::Keep } else { Change::Put(after) }, result)
         })?;
+        if after != before && (cause.is_some() || after.is_in_trouble(policy, exchange.now())) {
+            self.breakers.memo().announce_change(exchange);
+        }
         self.census.note(exchange, &before, &after);
         if let Some(cause) = cause {
             self.announce(exchange, key, &after, cause);

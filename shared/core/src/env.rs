@@ -14,7 +14,7 @@ use crate::callout::Callers;
 use crate::config::Settings;
 use crate::host::{Host, HostError, HostResult, Property};
 use crate::metrics::PluginMetrics;
-use crate::state::Space;
+use crate::state::{Space, memo};
 use crate::switches::Switch;
 use crate::{Counter, Gauge, Histogram, Instant, UnixTime};
 
@@ -101,6 +101,7 @@ pub(crate) struct Plugin {
     /// At most one for each section and direction.
     pub filter_timers: Cell<Vec<(Instant, u64, Direction)>>,
     pub callers: Cell<Callers>,
+    pub memos: Cell<memo::Entries>,
     /// Left by the switch watcher for the runtime.
     pub new_switches: Cell<Option<Vec<Switch>>>,
     /// Whether the last request, and the last response, read enough headers to fetch all at once.

@@ -5,6 +5,7 @@
 
 mod directory;
 mod ledger;
+pub(crate) mod memo;
 mod page;
 mod region;
 pub mod slots;
@@ -17,6 +18,7 @@ use core::hash::{Hash, Hasher};
 use siphasher::sip::SipHasher13;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+pub use memo::Memo;
 pub use region::{Region, SharedCell};
 pub(crate) use space::Space;
 pub use table::{Table, Worth};

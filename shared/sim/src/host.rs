@@ -141,7 +141,12 @@ impl Host for SimHost {
         self.yield_to_others();
         self.fallible("get_shared", |world| {
             world.record_key(key);
-            Ok(world.shared.get(key).map(|(value, cas)| (value.clone(), Version(*cas))))
+            let stored = world.shared.get(key).map(|(value, cas)| (value.clone(), Version(*cas)));
+            // Only these make a real host call back into the module.
+            if stored.as_ref().is_some_and(|(value, _)| !value.is_empty()) {
+                *world.hostcalls.entry("got_shared_bytes").or_default() += 1;
+            }
+            Ok(stored)
         })
     }
 

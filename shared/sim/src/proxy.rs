@@ -282,7 +282,8 @@ impl Proxy {
         self.0.borrow().log.clone()
     }
 
-    /// How often each hostcall was made since this was last asked. `swap_lost` counts lost races.
+    /// How often each hostcall was made since this was last asked. `swap_lost` counts lost races,
+    /// and `got_shared_bytes` the reads that found something.
     pub fn take_hostcalls(&self) -> BTreeMap<&'static str, u64> {
         std::mem::take(&mut self.0.borrow_mut().hostcalls)
     }

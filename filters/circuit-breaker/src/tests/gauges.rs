@@ -109,10 +109,10 @@ fn pressure_is_up_while_a_breaker_is_open_forced_or_throttling() {
 }
 
 #[test]
-fn a_healthy_call_reads_once_and_seldom_writes() {
+fn a_healthy_call_seldom_reads_or_writes_its_breaker() {
     for (rule, most_reads, most_writes) in [
-        (json!({}), 1_040, 40),
-        (json!({"throttle": {}}), 1_040, 40),
+        (json!({}), 40, 40),
+        (json!({"throttle": {}}), 40, 40),
         (json!({"window_calls": 100}), 2_000, 0),
         (json!({"consecutive_failures": 5}), 2_000, 0),
     ] {
@@ -122,7 +122,7 @@ fn a_healthy_call_reads_once_and_seldom_writes() {
         play(&proxy, &".".repeat(1_000));
         let calls = proxy.take_hostcalls();
         let count = |name| calls.get(name).copied().unwrap_or(0);
-        assert!((1_000..=most_reads).contains(&count("get_shared")), "{rule}: {calls:?}");
+        assert!(count("got_shared_bytes") <= most_reads, "{rule}: {calls:?}");
         assert!(count("swap_shared") <= most_writes, "{rule}: {calls:?}");
         // Direction, cluster, lane and response flags; then the headers, once each way.
         assert_eq!([count("property"), count("headers"), count("header")], [4_000, 2_000, 0], "{calls:?}");

@@ -111,3 +111,11 @@ fn saved_up_successes_age_like_any_others() {
     play(&proxy, &"x".repeat(16));
     assert!(proxy.log()[0].ends_with("20 of 20 calls failed"), "{:?}", proxy.log());
 }
+
+#[test]
+fn a_busy_breaker_that_one_worker_opens_is_open_for_all_at_once() {
+    let proxy = start(json!({"failure_count": 1, "failure_percent": 50}));
+    play(&proxy, &".".repeat(2_000));
+    play(&proxy, "x");
+    assert!((0..4).all(|_| super::refuses(&proxy, super::get())));
+}

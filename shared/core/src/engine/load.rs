@@ -81,6 +81,7 @@ impl Engine {
             woken: Cell::default(),
             filter_timers: Cell::default(),
             callers: Cell::default(),
+            memos: Cell::default(),
             new_switches: Cell::default(),
             reads_many_headers: Default::default(),
             has_seen_unverified_address: Cell::new(false),

@@ -58,7 +58,12 @@ impl Region {
         env.plugin.space.membership(env)?.numbers.get(self.index).copied().ok_or(StateError::Host)
     }
 
-    fn key(&self, env: &Env<'_>, cell: u32) -> Result<CellKey, StateError> {
+    /// Differs between regions and directions, in every part of its bits.
+    pub(super) fn salt(&self, env: &Env<'_>) -> u64 {
+        ((self.index as u64) << 2 | env.direction() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
+    pub(super) fn key(&self, env: &Env<'_>, cell: u32) -> Result<CellKey, StateError> {
         let direction = if self.is_per_direction { env.direction() } else { Direction::Unspecified };
         Ok(env.plugin.space.cell_key(self.number(env)?, direction, cell))
     }

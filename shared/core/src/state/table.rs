@@ -11,7 +11,7 @@ use core::hash::Hash;
 use core::marker::PhantomData;
 
 use super::page::{Page, first_depth, page_at, sibling};
-use super::{Change, Record, Region, StateError};
+use super::{Change, Memo, Record, Region, StateError};
 use crate::{Counter, Env, Instant, PerDirection};
 
 /// Pages are copied whole, so at `max_keys` they average no more than this many bytes.
@@ -78,6 +78,10 @@ impl<R: Record> Table<R> {
             rejected,
             record: PhantomData,
         }
+    }
+
+    pub fn memo(&self) -> Memo {
+        Memo(self.region)
     }
 
     /// The key's record, even if it has expired.
