@@ -22,7 +22,7 @@ use self::shapes::{Shape, VaryNames};
 use crate::cache_control::CacheControl;
 use crate::freshness::{Freshness, Limits};
 use crate::storable::{self, NotStored};
-use crate::store::{Dates, Heat, Store};
+use crate::store::{Dates, Heat, Store, Want};
 use crate::variant::Selector;
 use seawall_core::Audience;
 use seawall_core::recording::{Recorded, Recorder, Recording};
@@ -172,15 +172,19 @@ impl Copies {
             }
             return Err(NotStored::MustRevalidate);
         }
+        let (key, spares_calls) = (selector.key(resource, request), self.spares_calls(&freshness, now));
+        let Err(is_recent) = self.resources.memo().recall::<()>(exchange, exchange.digest(&key)? as u64) else {
+            return Ok(Begun { draft: None, spares_calls });
+        };
         let record = self.edit(exchange, resource, |record, now| {
             let old = record.unwrap_or(Resource::new(asked_at, now));
             Some(Resource { heat: old.heat.used(now), ..old })
         })?;
         let valid_from =
             record.map(|record| record.valid_from).filter(|from| *from <= asked_at).ok_or(NotStored::Invalidated)?;
-        let key = selector.key(resource, request);
-        let spares_calls = self.spares_calls(&freshness, now);
-        if !self.store.wants(exchange, &key, valid_from, self.renew_at(&freshness, now) - now)? {
+        let pause = self.renew_at(&freshness, now) - now;
+        if let Want::NothingUntil(until) = self.store.wants(exchange, &key, valid_from, pause)? {
+            is_recent.keep(exchange, (), until);
             return Ok(Begun { draft: None, spares_calls });
         }
         // Last, because reading the claims is dear.
@@ -210,12 +214,15 @@ impl Copies {
     /// Voids the resource's copies, and those that requests now in flight would make (RFC 9111, 4.4).
     pub fn invalidate(&self, env: &Env<'_>, resource: &[u8]) {
         let _ = self.edit(env, resource, |record, now| Some(voided(record.unwrap_or(Resource::new(now, now)), now)));
+        self.resources.memo().announce_change(env);
     }
 
     /// Like `invalidate`, but writes nothing for a resource that has no copies.
     fn withdraw(&self, env: &Env<'_>, resource: &[u8]) {
         let has_copies = |record: &Resource| record.shapes != <[Shape; 4]>::default();
-        let _ = self.edit(env, resource, |record, now| Some(voided(record.filter(has_copies)?, now)));
+        if let Ok(Some(_)) = self.edit(env, resource, |record, now| Some(voided(record.filter(has_copies)?, now))) {
+            self.resources.memo().announce_change(env);
+        }
     }
 
     fn expiry(&self, freshness: &Freshness) -> Instant {

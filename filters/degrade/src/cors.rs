@@ -11,7 +11,7 @@ use alloc::vec::Vec;
 use seawall_core::recording::{Recorded, push_part};
 use seawall_core::{Duration, Exchange, Headers, Instant, Reply};
 
-use crate::store::{Dates, Store};
+use crate::store::{Dates, Store, Want};
 
 const ALLOW_ORIGIN: &str = "access-control-allow-origin";
 const GRANT_HEADERS: [&str; 3] = [ALLOW_ORIGIN, "access-control-allow-credentials", "access-control-expose-headers"];
@@ -45,7 +45,7 @@ impl Grants {
     pub fn learn(&self, exchange: &Exchange<'_>, resource: Option<&[u8]>) {
         let subjects = resource.map(Subject::Copy).into_iter().chain(self.has_fallback.then_some(Subject::Fallback));
         for key in subjects.filter_map(|subject| key(exchange, subject)) {
-            let is_due = self.store.wants(exchange, &key, Instant::ZERO, RENEW_EVERY) == Ok(true);
+            let is_due = self.store.wants(exchange, &key, Instant::ZERO, RENEW_EVERY) == Ok(Want::Value);
             let Some(sent) = is_due.then(|| exchange.sent_headers()).flatten() else { continue };
             // An empty grant is stored too, since it withdraws an earlier one.
             let grant = Recorded::encode_head(0, sent.iter().filter(|(name, _)| is_grant(name)));

@@ -65,6 +65,13 @@ impl Entry {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Want {
+    Value,
+    /// Not even to hear of the key's uses.
+    NothingUntil(Instant),
+}
+
 /// See the [module](self).
 pub struct Store {
     index: Table<Entry>,
@@ -103,18 +110,19 @@ impl Store {
     /// Counts a use of the key, and says whether to [`put`](Self::put) a value: there is none of
     /// version `oldest` or later, or it is due for renewal. A renewal is asked of one caller in
     /// each `pause`.
-    pub fn wants(&self, env: &Env<'_>, key: &[u8], oldest: Instant, pause: Duration) -> Result<bool, StateError> {
+    pub fn wants(&self, env: &Env<'_>, key: &[u8], oldest: Instant, pause: Duration) -> Result<Want, StateError> {
         self.edit(env, digest(env, key)?, |entry, now| {
-            entry.heat = entry.heat.used(now);
+            let heat_before = entry.heat;
+            entry.heat = heat_before.used(now);
             if entry.slot == NO_SLOT {
                 entry.dates.expires_at = now + REMEMBER_USES;
-                return true;
+                return Want::Value;
             }
-            let is_due = entry.dates.renew_at <= now || entry.dates.version < oldest;
-            if is_due {
+            if entry.dates.renew_at <= now || entry.dates.version < oldest {
                 entry.dates.renew_at = now + pause;
+                return Want::Value;
             }
-            is_due
+            Want::NothingUntil(if entry.heat == heat_before { entry.dates.renew_at } else { now })
         })
     }
 

@@ -57,14 +57,14 @@ fn memory_stays_flat_under_endless_new_urls() {
 }
 
 #[test]
-fn a_hot_url_is_copied_once_a_second_and_otherwise_only_read() {
+fn a_hot_url_is_copied_once_a_second_and_otherwise_not_even_read() {
     let proxy = start(json!({}));
     (0..20).for_each(|_| fetch(&proxy, "/"));
     proxy.take_hostcalls();
     (0..100).for_each(|_| fetch(&proxy, "/"));
     let calls = proxy.take_hostcalls();
     assert_eq!((calls.get("swap_shared"), calls.get("response_chunk")), (None, None), "{calls:?}");
-    assert_eq!(calls["get_shared"], 200);
+    assert!(calls["got_shared_bytes"] <= 16, "each worker reads it twice, and then remembers: {calls:?}");
 
     for _ in 0..1_000 {
         wait(&proxy, 10);
