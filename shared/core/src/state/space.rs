@@ -36,7 +36,19 @@ pub(super) struct CellKey {
 #[repr(C)]
 struct Usage {
     bytes: u64,
-    highest_cell: u64,
+    highest_cell: u32,
+    /// Another plugin can write anything here, and a wipe must not run through billions of cells for that.
+    check: u32,
+}
+
+impl Usage {
+    fn new(bytes: u64, highest_cell: u32) -> Self {
+        Self { bytes, highest_cell, check: tag(&highest_cell) as u32 }
+    }
+
+    fn highest_cell(self) -> u32 {
+        if self.check == tag(&self.highest_cell) as u32 { self.highest_cell } else { 0 }
+    }
 }
 
 pub(super) struct Membership {
@@ -127,10 +139,7 @@ impl Space {
             return Ok(false);
         }
         env.adjust(env.plugin.metrics.memory_bytes, bytes as i64);
-        let grow = |usage: Usage| Usage {
-            bytes: usage.bytes.saturating_add(bytes),
-            highest_cell: usage.highest_cell.max(cell.into()),
-        };
+        let grow = |usage: Usage| Usage::new(usage.bytes.saturating_add(bytes), usage.highest_cell().max(cell));
         self.edit_usage(env, region, grow).inspect_err(|_| self.give_back(env, bytes))?;
         Ok(true)
     }
@@ -172,7 +181,7 @@ impl Space {
         let usage = self.edit_usage(env, region, |_| Usage::default())?;
         self.give_back(env, usage.bytes);
         for direction in Direction::ALL {
-            for cell in 0..=usage.highest_cell as u32 {
+            for cell in 0..=usage.highest_cell() {
                 let key = self.cell_key(region, direction, cell);
                 swap(env, key.as_bytes(), |stored, _| ((!stored.is_empty()).then(Vec::new), ()))?;
             }
