@@ -140,7 +140,7 @@ impl FleetLimit {
 
     /// Also says whether the fallback decided.
     fn draw(&self, stock: &mut Stock, demand: Demand, patience: Patience, health: Health, now: Now) -> (Ruling, bool) {
-        let may_wait = health != Health::Down && patience.on_service < self.service.settings.timeout.times(2);
+        let may_wait = health != Health::Down && patience.on_service < self.service.settings.timeout.times(4);
         let (mut need, mut hitch, mut fell_back) = (0, None, false);
         let mut decision = match stock.supply(demand.cost) {
             Supply::Ready => Decision::NOW,
@@ -152,6 +152,8 @@ impl FleetLimit {
                 (need, hitch) = (demand.cost, Some(Hitch::AwaitsService));
                 Decision::Go { wait: patience.on_service.scaled(0.5).max(FIRST_POLL) }
             }
+            // The service answers, so borrowing would overshoot for no outage.
+            Supply::Short if health == Health::Up => Decision::Refuse { retry_after: ADVISED_WAIT },
             Supply::Short => {
                 (fell_back, hitch) = (true, (self.fallback_share == 0.0).then_some(Hitch::ServiceUnavailable));
                 let has_borrowed = stock.borrow(demand.cost, self.fallback_share);

@@ -6,13 +6,16 @@ use seawall_harness::{Config, Envoy, Request, Table};
 
 const BATCH: usize = 5_000;
 
+/// From how many keys it may hold.
+type Limiter = fn(usize) -> Config;
+
 pub async fn run() {
     println!("Each user sends one request, and no record expires. Heap is counted from the same limiter with room");
     println!("for one key, so it includes set-up. Resident memory is counted from before the first new user.\n");
 
     let mut table =
         Table::new(["", "Keys", "Heap, bytes a key", "Resident, bytes a key", "Heap after half as many again"]);
-    let cases: [(_, fn(usize) -> Config, _); 3] = [
+    let cases: [(_, Limiter, _); 3] = [
         ("Envoy's local_ratelimit", local_ratelimit, 100_000),
         ("Seawall", seawall, 100_000),
         ("Seawall", seawall, 1_000_000),

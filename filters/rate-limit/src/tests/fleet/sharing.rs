@@ -35,6 +35,17 @@ fn a_cold_burst_on_every_proxy_stays_within_the_limit() {
 }
 
 #[test]
+fn a_distant_service_that_answers_in_time_is_never_overshot() {
+    for kind in KINDS {
+        let mut fleet = Fleet::start(kind, json!({ "limit": 1000, "per": "1h" }));
+        fleet.latency = ms(150);
+        fleet.offer([400, 200, 100], 8000, &mut random(1));
+        assert!((900..=1000).contains(&fleet.total()), "{kind:?}: {}", fleet.total());
+        assert_eq!(fleet.metric("api.fallback_requests"), 0);
+    }
+}
+
+#[test]
 fn a_busy_key_within_its_limit_is_seldom_asked_for_and_never_refused() {
     for kind in KINDS {
         let mut fleet = Fleet::start(kind, json!({ "limit": 100_000, "per": "10s" }));
