@@ -6,10 +6,13 @@
 mod check;
 mod explain;
 mod finding;
+mod http;
 mod plugins;
 mod render;
 mod schema;
 mod source;
+mod switch;
+mod table;
 mod terminal;
 mod top;
 mod tree;
@@ -23,7 +26,7 @@ use clap::Parser;
 /// An error is a failure to do the job at all, and exits with 2.
 type Outcome = Result<ExitCode, Box<dyn Error>>;
 
-/// Checks, explains, renders and watches Seawall configurations.
+/// Checks, explains, renders, watches and switches Seawall configurations.
 #[derive(Parser)]
 #[command(name = "seawall", version)]
 enum Command {
@@ -35,6 +38,8 @@ enum Command {
     Render(render::Arguments),
     /// Watch one or many Envoys
     Top(top::Arguments),
+    /// List, set and clear live switches in etcd
+    Switch(switch::Arguments),
     /// Print the JSON Schema of a document, for editors
     Schema,
 }
@@ -46,6 +51,7 @@ fn main() -> ExitCode {
         Command::Explain(arguments) => explain::run(&arguments, out),
         Command::Render(arguments) => render::run(&arguments, out),
         Command::Top(arguments) => top::run(&arguments, out),
+        Command::Switch(arguments) => switch::run(&arguments, out),
         Command::Schema => schema::run(out),
     };
     outcome.unwrap_or_else(|error| {

@@ -97,8 +97,8 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Outcome {
     arguments.refuse_what_the_host_ignores()?;
     let Some(found) = Checked::for_use(&arguments.file, arguments.host.host())? else { return Ok(ExitCode::FAILURE) };
     let plugin = || match found.plugins().collect::<Vec<_>>()[..] {
-        [plugin] => Ok(plugin),
-        _ => Err("the file has several Seawall documents; render one at a time"),
+        [plugin] => arguments.try_module(plugin).map(|()| plugin),
+        _ => Err("the file has several Seawall documents; render one at a time".into()),
     };
     let text = match arguments.host {
         Reader::Envoy => envoy::render(arguments, plugin()?),
@@ -132,6 +132,13 @@ impl Arguments {
 
     fn module(&self) -> &str {
         self.module.as_deref().unwrap_or("/etc/seawall/seawall.wasm")
+    }
+
+    /// A single filter's module refuses the other sections.
+    fn try_module(&self, plugin: &Plugin) -> Result<(), String> {
+        let mut plugin = plugin.clone();
+        plugin.module = Some(self.module().into());
+        plugin.load().map(drop).map_err(|finding| format!("--module: {}", finding.message))
     }
 
     fn failure_policy(&self, closed: &'static str) -> &'static str {

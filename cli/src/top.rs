@@ -4,7 +4,6 @@
 
 mod fleet;
 mod scrape;
-mod table;
 mod view;
 
 use std::io::{self, IsTerminal, Write};
@@ -12,10 +11,12 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use terminal_size::{Height, Width, terminal_size};
+use ureq::Agent;
 
 use self::fleet::Fleet;
-use self::scrape::{Admin, Sample};
+use self::scrape::Sample;
 use crate::Outcome;
+use crate::http::{Endpoint, Tls};
 use crate::terminal::Painter;
 
 const HOME: &str = "\x1b[H";
@@ -26,8 +27,8 @@ const CLEAR_SCREEN: &str = "\x1b[2J";
 #[derive(clap::Args)]
 pub struct Arguments {
     /// Envoys' admin addresses, such as localhost:9901
-    #[arg(required = true, value_name = "ADMIN_URL", num_args = 1..=256, value_parser = Admin::parse)]
-    admins: Vec<Admin>,
+    #[arg(required = true, value_name = "ADMIN_URL", num_args = 1..=256, value_parser = Endpoint::parse)]
+    admins: Vec<Endpoint>,
     /// The time between views
     #[arg(long, short, default_value = "2s", value_parser = interval)]
     interval: Duration,
@@ -37,6 +38,8 @@ pub struct Arguments {
     /// Print each view as one line of JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    tls: Tls,
 }
 
 fn interval(text: &str) -> Result<Duration, &'static str> {
@@ -47,8 +50,9 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Outcome {
     let painter = Painter::of(&io::stdout());
     let is_live = io::stdout().is_terminal() && !arguments.once && !arguments.json;
+    let agent = arguments.tls.agent()?;
     let mut due = Instant::now();
-    let mut earlier = scrape_all(&arguments.admins);
+    let mut earlier = scrape_all(&agent, &arguments.admins);
     if is_live {
         write!(out, "{CLEAR_SCREEN}")?;
         draw(out, &Fleet::between(&arguments.admins, &earlier, &earlier), painter)?;
@@ -56,7 +60,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Outcome {
     loop {
         due = (due + arguments.interval).max(Instant::now());
         std::thread::sleep(due.saturating_duration_since(Instant::now()));
-        let later = scrape_all(&arguments.admins);
+        let later = scrape_all(&agent, &arguments.admins);
         let fleet = Fleet::between(&arguments.admins, &earlier, &later);
         if arguments.json {
             writeln!(out, "{}", serde_json::to_string(&fleet)?)?;
@@ -73,9 +77,9 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Outcome {
 }
 
 /// All at once, so that a slow Envoy delays the view only by its own timeout.
-fn scrape_all(admins: &[Admin]) -> Vec<Result<Sample, String>> {
+fn scrape_all(agent: &Agent, admins: &[Endpoint]) -> Vec<Result<Sample, String>> {
     std::thread::scope(|scope| {
-        let threads: Vec<_> = admins.iter().map(|admin| scope.spawn(|| admin.scrape())).collect();
+        let threads: Vec<_> = admins.iter().map(|admin| scope.spawn(|| Sample::take(agent, admin))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap_or(Err("could not be read".into()))).collect()
     })
 }

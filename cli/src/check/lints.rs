@@ -19,6 +19,9 @@ use crate::finding::Finding;
 use crate::plugins::{Chain, Listener, Plugin, Site};
 use crate::tree::{Position, Tree};
 
+/// One slip can repeat for every item of a long list.
+const MOST_OF_A_KIND: usize = 20;
+
 /// Places, each with its problem and mend.
 type Warnings = Vec<(Position, String)>;
 
@@ -53,8 +56,13 @@ pub struct Context<'a> {
 
 pub fn run(context: &Context<'_>) -> Vec<Finding> {
     let findings = |lint: &Lint| {
-        let code = lint.code;
-        (lint.run)(context).into_iter().map(move |(at, message)| Finding::warning(code, at, message))
+        let (code, mut warnings) = (lint.code, (lint.run)(context));
+        let left_out = warnings.len().saturating_sub(MOST_OF_A_KIND);
+        warnings.truncate(MOST_OF_A_KIND);
+        if let Some((_, last)) = warnings.last_mut().filter(|_| left_out > 0) {
+            *last += &format!(" (and {left_out} more like this)");
+        }
+        warnings.into_iter().map(move |(at, message)| Finding::warning(code, at, message))
     };
     LINTS.iter().flat_map(findings).collect()
 }

@@ -173,8 +173,8 @@ impl Story {
             }
             Traced::Key { key, value } => {
                 let read = KeyRead { key: key.to_string(), value };
-                // A filter may find all its rules before it reads their keys.
-                let section = self.rules.last().map(|last| last.section);
+                // Where the first match wins, a filter may find its shadow rules too before it reads a key.
+                let section = self.rules.last().map(|last| last.section).filter(|&section| section != "rate_limit");
                 let is_waiting = |rule: &Taken| {
                     Some(rule.section) == section && rule.keys.is_empty() && rule.written_key.as_ref() == Some(&key)
                 };

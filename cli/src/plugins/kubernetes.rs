@@ -40,8 +40,9 @@ fn plugin(name: Option<&str>, url: Option<&str>, wrapper: &Tree, field: &str) ->
 fn istio_plugin(object: &Tree) -> Option<Plugin> {
     let wasm = if object.text_at("kind") == Some("WasmPlugin") { "spec" } else { "spec.wasm" };
     let (name, url) = (object.text_at("metadata.name"), object.get(wasm)?.text_at("url"));
-    let plugin = plugin(name, url, object, &format!("{wasm}.pluginConfig"))?;
-    Some(Plugin { rounds_numbers: true, ..plugin })
+    let mut plugin = plugin(name, url, object, &format!("{wasm}.pluginConfig"))?;
+    plugin.rounds_numbers = true;
+    Some(plugin)
 }
 
 fn gateway_plugin(wasm: &Tree) -> Option<Plugin> {

@@ -1,8 +1,11 @@
 //! One Seawall document, and the module that will get it.
 
+use std::cell::OnceCell;
+use std::rc::Rc;
+
 use seawall_all::FILTERS;
 use seawall_core::config::{Node, closest};
-use seawall_core::{Kind, Match, Mode};
+use seawall_core::{ConfigError, Kind, Match, Mode};
 use seawall_sim::Proxy;
 
 use crate::finding::Finding;
@@ -13,7 +16,7 @@ pub fn sections() -> impl Iterator<Item = &'static str> {
     FILTERS.iter().map(|kind| kind.section)
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Plugin {
     pub name: Option<String>,
     /// The file or URL of the module.
@@ -24,15 +27,18 @@ pub struct Plugin {
     pub dialect: Dialect,
     /// Whether the document passes through a protobuf Struct, where every number is a double.
     pub rounds_numbers: bool,
+    /// Read once, because a `match` can hold a long list or a regex.
+    rules: OnceCell<Rc<[RuleText]>>,
 }
 
 /// A rule as it is written, for a document that loads.
-pub struct RuleText<'a> {
+#[derive(Debug)]
+pub struct RuleText {
     pub section: &'static str,
     pub name: String,
     pub mode: Mode,
     pub matcher: Match,
-    pub fields: &'a Tree,
+    pub fields: Tree,
 }
 
 impl Plugin {
@@ -44,6 +50,7 @@ impl Plugin {
             document,
             dialect,
             rounds_numbers: false,
+            rules: OnceCell::new(),
         }
     }
 
@@ -72,14 +79,22 @@ impl Plugin {
             || self.document.entries().iter().any(is_section)
     }
 
-    /// Runs the document on the module's own filters.
-    pub fn load(&self) -> Result<Proxy, Finding> {
-        let kinds = self.single_filter().map_or(FILTERS, std::slice::from_ref);
+    /// The document as the module will get it.
+    pub fn node(&self) -> Node {
         let mut document = self.document.to_node(self.dialect);
         if self.rounds_numbers {
             round_numbers(&mut document);
         }
-        Proxy::from_document(kinds, &document, 1, 0).map_err(|error| {
+        document
+    }
+
+    /// Runs any document on the module's own filters.
+    pub fn run(&self, document: &Node) -> Result<Proxy, ConfigError> {
+        Proxy::from_document(self.single_filter().map_or(FILTERS, std::slice::from_ref), document, 1, 0)
+    }
+
+    pub fn load(&self) -> Result<Proxy, Finding> {
+        self.run(&self.node()).map_err(|error| {
             let is_about_key = ["unknown field", "given twice"].iter().any(|start| error.problem().starts_with(start));
             Finding::error("config", self.document.locate(error.path(), self.dialect, is_about_key), error.to_string())
         })
@@ -91,18 +106,28 @@ impl Plugin {
     }
 
     /// The rules that are not disabled, in the order that a request meets them.
-    pub fn rules(&self) -> impl Iterator<Item = RuleText<'_>> {
-        sections().flat_map(|section| self.rules_of(section))
+    pub fn rules(&self) -> impl Iterator<Item = &RuleText> {
+        self.rules.get_or_init(|| sections().flat_map(|section| self.read_rules(section)).collect()).iter()
     }
 
-    pub fn rules_of(&self, section: &'static str) -> impl Iterator<Item = RuleText<'_>> {
+    pub fn rules_of(&self, section: &'static str) -> impl Iterator<Item = &RuleText> {
+        self.rules().filter(move |rule| rule.section == section)
+    }
+
+    fn read_rules(&self, section: &'static str) -> impl Iterator<Item = RuleText> {
         let written = self.document.get(section).map_or(&[][..], |fields| fields.items_at("rules"));
-        let rules = written.iter().map(move |fields| RuleText {
-            section,
-            name: fields.get("name").and_then(|name| name.read(self.dialect)).unwrap_or_default(),
-            mode: fields.get("mode").and_then(|mode| mode.read(self.dialect)).unwrap_or_default(),
-            matcher: fields.get("match").and_then(|matcher| matcher.read(self.dialect)).unwrap_or_default(),
-            fields,
+        let rules = written.iter().map(move |fields| {
+            let mut matcher: Match = fields.get("match").and_then(|all| all.read(self.dialect)).unwrap_or_default();
+            if section == "degrade" {
+                matcher.default_to_methods(&["GET", "HEAD"]);
+            }
+            RuleText {
+                section,
+                name: fields.get("name").and_then(|name| name.read(self.dialect)).unwrap_or_default(),
+                mode: fields.get("mode").and_then(|mode| mode.read(self.dialect)).unwrap_or_default(),
+                matcher,
+                fields: fields.clone(),
+            }
         });
         rules.filter(|rule| rule.mode != Mode::Disabled)
     }
@@ -113,7 +138,8 @@ impl Plugin {
         const NAMING_FIELDS: [&str; 5] = ["key", "audience", "cost_from", "id", "by"];
         let is_wanted = |tree: &&Tree| tree.text().is_some_and(&is_wanted);
         let is_rule = |tree: &Tree| tree.get("name").is_some();
-        self.document.descendants().find_map(|map| {
+        let inside = sections().filter_map(|section| self.document.get(section)).flat_map(Tree::descendants);
+        inside.filter(|tree| !tree.entries().is_empty()).find_map(|map| {
             // A rule's own `lane` is the one that it gives.
             let condition = map.entries().iter().map(|(key, _)| key).find(is_wanted).filter(|_| !is_rule(map));
             let named = NAMING_FIELDS.iter().filter_map(|field| map.get(field)).flat_map(Tree::descendants);
@@ -124,7 +150,7 @@ impl Plugin {
     }
 }
 
-impl RuleText<'_> {
+impl RuleText {
     pub fn full_name(&self) -> String {
         format!("{}.{}", self.section, self.name)
     }

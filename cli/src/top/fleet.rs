@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use seawall_core::Reason;
 use serde::Serialize;
 
-use super::scrape::{Admin, Bucket, Sample};
+use super::scrape::{Bucket, Sample};
+use crate::http::Endpoint;
 use crate::plugins::sections;
 
 #[derive(Default, Serialize)]
@@ -74,7 +75,7 @@ pub struct Metrics {
 }
 
 impl Fleet {
-    pub fn between(admins: &[Admin], earlier: &[Result<Sample, String>], later: &[Result<Sample, String>]) -> Self {
+    pub fn between(admins: &[Endpoint], earlier: &[Result<Sample, String>], later: &[Result<Sample, String>]) -> Self {
         let mut fleet = Self::default();
         let mut owners: BTreeMap<Option<(String, String)>, Metrics> = BTreeMap::new();
         for ((admin, earlier), later) in admins.iter().zip(earlier).zip(later) {

@@ -5,19 +5,24 @@ use std::cmp::Reverse;
 use seawall_core::Reason;
 
 use super::fleet::{Fleet, Metrics, Proxy, Rule, Switches, Traffic};
-use super::table::Align::{Left, Right};
-use super::table::{Row, Span, layout, paint};
+use crate::table::Align::{Left, Right};
+use crate::table::{Row, Span, layout, paint};
 use crate::terminal::Colour::{Bold, Faint, Green, Plain, Red, Yellow};
 use crate::terminal::{Colour, Painter};
 
 /// Stands for the rule in the metrics of a whole section.
 const NO_RULE: &str = "_";
+/// A shorter window goes without blank lines, and lines that say "none".
+const ROOMY_HEIGHT: usize = 20;
 
 pub fn lines(fleet: &Fleet, width: usize, height: usize, painter: Painter) -> Vec<String> {
     let mut rows = proxy_table(fleet, height / 4);
     rows.push(Row::new());
     rows.extend(summary(fleet));
     rows.push(Row::new());
+    if height < ROOMY_HEIGHT {
+        rows.retain(|row| row.get(1).is_some_and(|(_, text)| text != "none") || row.len() == 1);
+    }
     let rules: Vec<Row> = fleet.rules.iter().filter(|rule| rule.rule != NO_RULE).map(rule_row).collect();
     if !rules.is_empty() {
         let (rules, more) = most_pressing(rules, height.saturating_sub(rows.len() + 1), "rules");
@@ -140,16 +145,12 @@ fn rule_row(Rule { filter, rule, metrics }: &Rule) -> Row {
 
 /// What a rule's gauges say. Levels are summed over the Envoys.
 fn state(metrics: &Metrics) -> Vec<Span> {
-    let mut spans = Vec::new();
-    if metrics.gauges.contains_key("state") {
-        for (state, count) in metrics.raised("breakers.state") {
-            let text = state.to_uppercase() + &if count > 1 { format!(" x{count}") } else { String::new() };
-            spans.push((if state == "open" { Red } else { Yellow }, text));
-        }
-        spans.extend(spans.is_empty().then(|| (Green, "closed".into())));
-    }
+    let mut spans = breakers(metrics);
     if let Some(limit) = metrics.sum("concurrency_limit") {
         let queue = metrics.sum("queue_length").unwrap_or(0);
+        // An Envoy whose service is healthy sets no limit, and shows 0.
+        let is_limited = metrics.gauges["concurrency_limit"].iter().all(|&limit| limit > 0);
+        let limit = if is_limited { limit.to_string() } else { "unlimited".into() };
         spans.push((Plain, format!("slots {}/{limit}", metrics.sum("in_flight").unwrap_or(0))));
         spans.push((if queue > 0 { Yellow } else { Plain }, format!("queue {queue}")));
     }
@@ -161,6 +162,20 @@ fn state(metrics: &Metrics) -> Vec<Span> {
     spans.extend(metrics.rates("table_full.action").next().map(|_| (Red, "TABLE FULL".into())));
     spans.extend((metrics.rate("shed.priority.critical") > 0.0).then(|| (Red, "SHEDDING CRITICAL".into())));
     spans
+}
+
+fn breakers(metrics: &Metrics) -> Vec<Span> {
+    let Some(states) = metrics.gauges.get("state") else { return Vec::new() };
+    let span = |(state, name): (u64, &str)| {
+        // A forced state shows in `state` alone, and not among the tripped breakers.
+        let envoys = states.iter().filter(|&&shown| shown == state).count() as u64;
+        let count = metrics.sum(&format!("breakers.state.{name}")).unwrap_or(0).max(envoys);
+        let text = name.to_uppercase() + &if count > 1 { format!(" x{count}") } else { String::new() };
+        (envoys > 0 || (count > 0 && states.iter().any(|&shown| shown > 0)))
+            .then_some((if name == "open" { Red } else { Yellow }, text))
+    };
+    let spans: Vec<Span> = [(2, "open"), (1, "half_open"), (3, "throttling")].into_iter().filter_map(span).collect();
+    if spans.is_empty() { vec![(Green, "closed".into())] } else { spans }
 }
 
 fn outcome_colour(outcome: &str) -> Colour {

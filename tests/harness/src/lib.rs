@@ -31,6 +31,7 @@
 //! | Play the service | [`Upstream`] and [`Reply`] |
 //! | Run a fleet's services | [`Etcd`], [`Limitador`] and [`Redis`] |
 //! | Scrape and query metrics | [`Prometheus`] |
+//! | Run the `seawall` command | [`seawall`] |
 //! | Script a body, on either side | [`Message`] |
 //! | Order events without sleeping | [`Gate`], [`eventually`] and the `wait_for_*` methods |
 //!
@@ -45,6 +46,7 @@
 //! run instead. `ENVOY_LOG=wasm:debug` sets component log levels.
 
 mod client;
+mod command;
 mod config;
 mod connection;
 mod envoy;
@@ -65,6 +67,7 @@ mod yaml;
 use std::path::Path;
 
 pub use client::{Client, Pending};
+pub use command::{Ran, seawall};
 pub use config::Config;
 pub use connection::{Connection, Streaming};
 pub use envoy::{Envoy, LogEntry};

@@ -19,5 +19,7 @@ pub fn check(context: &Context<'_>) -> Warnings {
 }
 
 fn may_speak_http2(cluster: &Tree) -> bool {
-    ["http2_protocol_options", "auto_config"].into_iter().any(|field| cluster.find_all(field).next().is_some())
+    let has = |field| cluster.find_all(field).next().is_some();
+    // A filter's own call has no downstream protocol to copy, and counts as HTTP/1.1.
+    (has("http2_protocol_options") && !has("use_downstream_protocol_config")) || has("auto_config")
 }

@@ -22,12 +22,11 @@ struct Route<'a> {
 
 pub fn check(context: &Context<'_>) -> Warnings {
     let routes = routes(context);
-    let warning = |rule: RuleText<'_>| {
+    let warning = |rule: &RuleText| {
         let written = rule.fields.get("timeout").filter(|_| rule.mode == Mode::Enforce)?;
         let timeout: Duration = written.read(context.plugin.dialect)?;
-        let route = routes
-            .iter()
-            .find(|route| !route.timeout.is_zero() && route.timeout < timeout && may_meet(&rule, route))?;
+        let route =
+            routes.iter().find(|route| !route.timeout.is_zero() && route.timeout < timeout && may_meet(rule, route))?;
         let Route { line, timeout: shorter, .. } = route;
         let message = format!(
             "{timeout} would replace the {shorter} timeout of the route on line {line}; shorten this, or lengthen that"
@@ -86,7 +85,7 @@ fn routes<'a>(context: &'a Context<'_>) -> Vec<Route<'a>> {
 }
 
 /// Whether some request could be both the rule's and the route's.
-fn may_meet(rule: &RuleText<'_>, route: &Route<'_>) -> bool {
+fn may_meet(rule: &RuleText, route: &Route<'_>) -> bool {
     let allows = |condition: Option<&Condition>, known: Option<&str>| {
         condition
             .zip(known)

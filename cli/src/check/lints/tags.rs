@@ -14,7 +14,11 @@ struct Tag<'a> {
 
 pub fn check(context: &Context<'_>) -> Warnings {
     let Some(listener) = context.listener() else { return Vec::new() };
-    let Some(routes) = listener.routes() else { return Vec::new() };
+    if listener.routes().is_none() {
+        return Vec::new();
+    }
+    // A lane may be for a later hop, whose listener is in the same file.
+    let routes: Vec<&Tree> = listener.root.find_all("routes").flat_map(Tree::items).collect();
     let warning = |Tag { what, header, value }: Tag<'_>| {
         let text = value.text()?;
         let message = format!("no route uses the {what} `{text}`; add one that matches the header `{header}: {text}`");
@@ -30,7 +34,7 @@ fn tags(plugin: &Plugin) -> Vec<Tag<'_>> {
     let default_lane = plugin.document.text_at("canary.default_lane").unwrap_or("stable");
     let mut tags = Vec::new();
     for rule in plugin.rules().filter(|rule| rule.mode == Mode::Enforce) {
-        let fields = rule.fields;
+        let fields = &rule.fields;
         if rule.section == "canary" {
             let shares = fields.get("lanes").into_iter().flat_map(|lanes| {
                 lanes

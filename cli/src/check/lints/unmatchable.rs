@@ -10,15 +10,12 @@ use crate::plugins::{RuleText, sections};
 pub fn check(context: &Context<'_>) -> Warnings {
     let mut warnings = Warnings::new();
     for section in sections() {
-        let mut earlier: Vec<RuleText<'_>> = Vec::new();
-        for mut rule in context.plugin.rules_of(section) {
-            if section == "degrade" {
-                rule.matcher.default_to_methods(&["GET", "HEAD"]);
-            }
-            if let Some(cause) = cause(&rule, &earlier) {
+        let mut earlier: Vec<&RuleText> = Vec::new();
+        for rule in context.plugin.rules_of(section) {
+            if let Some(cause) = cause(rule, &earlier) {
                 warnings.push((rule.fields.at, format!("{} can never match: {cause}", rule.full_name())));
             }
-            if ends_the_search(&rule) {
+            if ends_the_search(rule) {
                 earlier.push(rule);
             }
         }
@@ -26,7 +23,7 @@ pub fn check(context: &Context<'_>) -> Warnings {
     warnings
 }
 
-fn ends_the_search(rule: &RuleText<'_>) -> bool {
+fn ends_the_search(rule: &RuleText) -> bool {
     let takes_all_it_matches = match rule.section {
         "rate_limit" => false,
         // Any further field, such as `percent`, lets some requests pass on.
@@ -38,7 +35,7 @@ fn ends_the_search(rule: &RuleText<'_>) -> bool {
     takes_all_it_matches && rule.mode == Mode::Enforce
 }
 
-fn cause(rule: &RuleText<'_>, earlier: &[RuleText<'_>]) -> Option<String> {
+fn cause(rule: &RuleText, earlier: &[&RuleText]) -> Option<String> {
     let mut cause = None;
     for wanted in rule.matcher.alternatives() {
         if let Some((attribute, _)) = wanted.iter().find(|(attribute, condition)| is_impossible(attribute, condition)) {
