@@ -29,6 +29,8 @@ const PERSIST_FOR: Duration = Duration::from_secs(60);
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
+const CHECK_OUTBOX_EVERY: Duration = Duration::from_secs(1);
+
 const NOT_FOUND: u8 = 5;
 const RESOURCE_EXHAUSTED: u8 = 8;
 const UNAVAILABLE: u8 = 14;
@@ -93,6 +95,7 @@ pub struct Link {
 pub struct Client {
     jobs: Vec<Job>,
     leases: Leases,
+    check_outbox_at: Instant,
 }
 
 impl Client {
@@ -164,9 +167,18 @@ impl Client {
         self.advance(env, link);
     }
 
+    pub fn on_timer(&mut self, env: &Env<'_>, link: &Link, outbox: &Outbox) {
+        if self.check_outbox_at <= env.now() {
+            self.check_outbox_at = env.now() + CHECK_OUTBOX_EVERY;
+            self.jobs
+                .extend(outbox.collect(env).into_iter().map(|swap| Job::new(swap, Purpose::Background, env.now())));
+        }
+        self.advance(env, link);
+    }
+
     /// Sends what is due, drops what has ended, and sets the timer.
-    pub fn advance(&mut self, env: &Env<'_>, link: &Link) {
-        let (now, mut next) = (env.now(), env.now() + Outbox::CHECK_EVERY);
+    fn advance(&mut self, env: &Env<'_>, link: &Link) {
+        let (now, mut next) = (env.now(), self.check_outbox_at);
         self.jobs.retain_mut(|job| {
             if job.purpose == Purpose::Withdrawn && !matches!(job.progress, Progress::Sent { .. }) {
                 let Some(undoing) = job.undoing() else { return false };

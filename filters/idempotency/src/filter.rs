@@ -16,6 +16,9 @@ use crate::identity::Body;
 use crate::plan::Plan;
 use crate::{Config, Store};
 
+/// What a rule takes unless its `match` names methods.
+pub const DEFAULT_METHODS: [&str; 4] = ["POST", "PUT", "PATCH", "DELETE"];
+
 /// See the [crate](crate).
 pub struct Idempotency {
     rules: Rules<Plan>,
@@ -88,7 +91,7 @@ impl Filter for Idempotency {
     type Stream = Stream;
 
     fn new(mut config: Config, setup: &mut Setup<'_>) -> Result<Self, ConfigError> {
-        config.rules.iter_mut().for_each(|rule| rule.matcher.default_to_methods(&["POST", "PUT", "PATCH", "DELETE"]));
+        config.rules.iter_mut().for_each(|rule| rule.matcher.default_to_methods(&DEFAULT_METHODS));
         let count = |store| config.rules.iter().filter(|rule| rule.store == Some(store)).count() as u64;
         let (local_rules, etcd_rules) = (count(Store::Local), count(Store::Etcd));
         let etcd = setup.settings().fleet.etcd.clone().filter(|_| etcd_rules > 0).map(|etcd| Etcd {
@@ -163,9 +166,7 @@ impl Filter for Idempotency {
 
     fn on_timer(&mut self, env: &Env<'_>) {
         let Some(Etcd { link, clients, outbox }) = &mut self.shared.etcd else { return };
-        let client = clients.get_mut(env);
-        outbox.collect(env).into_iter().for_each(|swap| client.tell(env, link, swap));
-        client.advance(env, link);
+        clients.get_mut(env).on_timer(env, link, outbox);
     }
 
     fn on_call(&mut self, env: &Env<'_>, call: CallId, event: CallEvent) {

@@ -17,7 +17,9 @@ mod local;
 mod plan;
 mod quota;
 mod record;
+#[cfg(test)]
+mod tests;
 mod trouble;
 
 pub use config::{CompareBody, Config, Replies, RuleConfig, RunAgain, Store};
-pub use filter::Idempotency;
+pub use filter::{DEFAULT_METHODS, Idempotency};

@@ -26,8 +26,6 @@ impl Codec for Swaps {
 pub struct Outbox(SharedCell<Swaps>);
 
 impl Outbox {
-    pub const CHECK_EVERY: Duration = Duration::from_secs(1);
-
     pub fn new(setup: &mut Setup<'_>) -> Self {
         Self(setup.common_cell("outbox.1"))
     }
