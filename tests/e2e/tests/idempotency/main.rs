@@ -14,6 +14,14 @@ use seawall_harness::{
 
 const STORES: [&str; 2] = ["local", "etcd"];
 
+/// Stands for a later filter that refuses or holds a request.
+const FAULTS: &str = "
+    name: fault
+    typed_config:
+      '@type': type.googleapis.com/envoy.extensions.filters.http.fault.v3.HTTPFault
+      abort: { header_abort: {}, percentage: { numerator: 100 } }
+      delay: { header_delay: {}, percentage: { numerator: 100 } }";
+
 /// A rule for each store and comparison, under `/STORE/COMPARISON`.
 fn document(extra: &str) -> String {
     let mut document =
@@ -63,6 +71,8 @@ impl Shop {
         let config = Config::plain()
             .plugin(plugin)
             .live()
+            .filter_after(FAULTS)
+            .virtual_host("response_headers_to_add: [{ header: { key: access-control-allow-origin, value: '*' } }]")
             .upstream(&upstream)
             .cluster("closed", closed.address())
             .grpc_cluster("etcd", &etcd.addresses(), "{}")

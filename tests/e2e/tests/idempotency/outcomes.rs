@@ -28,8 +28,9 @@ pub async fn concurrent_duplicates_run_once(shop: &Shop, rule: &str) {
 
     let replay = shop.retry(request).await;
     assert_eq!((told(&replay), &replay.body), ((201, "replayed"), &first.body));
-    let types: Vec<_> = replay.headers.get_all("content-type").iter().collect();
-    assert_eq!(types, ["text/x-receipt"]);
+    for (name, only) in [("content-type", "text/x-receipt"), ("access-control-allow-origin", "*")] {
+        assert_eq!(Vec::from_iter(replay.headers.get_all(name)), [only]);
+    }
     assert_eq!(replay.header("location"), Some("/receipts"));
     assert_eq!(shop.runs(&path).len(), 1);
 }
@@ -85,8 +86,14 @@ async fn an_unknown_outcome_is_not_run_again(shop: &Shop, rule: &str) {
 }
 
 async fn a_request_that_never_left_frees_its_key(shop: &Shop, rule: &str) {
-    let path = format!("{rule}/refused");
-    assert_eq!(told(&shop.envoy.send(pay(&path).header("x-closed", "1")).await), (503, "upstream"));
-    assert_eq!(told(&shop.retry(pay(&path)).await), (201, "upstream"));
-    assert_eq!(shop.runs(&path).len(), 1);
+    let [unreachable, refused, left] = ["unreachable", "refused", "left"].map(|name| format!("{rule}/{name}"));
+    assert_eq!(shop.envoy.send(pay(&unreachable).header("x-closed", "1")).await.status, 503);
+    assert_eq!(shop.envoy.send(pay(&refused).header("x-envoy-fault-abort-request", "401")).await.status, 401);
+    let leaving = shop.envoy.spawn(pay(&left).header("x-envoy-fault-delay-request", "60000"));
+    shop.envoy.wait_for_stat("http.ingress.fault.active_faults", 1).await;
+    leaving.cancel();
+    for path in [unreachable, refused, left] {
+        assert_eq!(told(&shop.retry(pay(&path)).await), (201, "upstream"), "{path}");
+        assert_eq!(shop.runs(&path).len(), 1);
+    }
 }
