@@ -5,6 +5,7 @@ mod circuit_breaker;
 mod deadline;
 mod degrade;
 mod envoy;
+mod idempotency;
 mod load_shed;
 mod rate_limit;
 mod reference;
@@ -20,6 +21,7 @@ pub fn all() -> Vec<Row> {
     rows.extend(degrade::rows());
     rows.extend(circuit_breaker::rows());
     rows.extend(rate_limit::rows());
+    rows.extend(idempotency::rows());
     rows.extend(load_shed::rows());
     rows.extend(canary::rows());
     rows.extend(deadline::rows());

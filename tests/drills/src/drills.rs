@@ -4,6 +4,8 @@ mod fleet_limits;
 mod flood;
 mod hang;
 mod key_memory;
+mod etcd_capacity;
+mod idempotency;
 mod outage;
 mod overload;
 mod retry_storm;
@@ -31,5 +33,7 @@ pub fn all() -> Vec<Drill> {
         drill("overload", overload::run()),
         drill("retry-storm", retry_storm::run()),
         drill("switch", switch::run()),
+        drill("idempotency", idempotency::run()),
+        drill("etcd-capacity", etcd_capacity::run()),
     ]
 }
