@@ -22,6 +22,7 @@ pub fn run(out: &mut dyn Write) -> Outcome {
         section::<seawall_canary::Canary>(generator),
         section::<seawall_rate_limit::RateLimit>(generator),
         section::<seawall_deadline::Deadlines>(generator),
+        section::<seawall_idempotency::Idempotency>(generator),
         section::<seawall_degrade::Degrade>(generator),
         section::<seawall_circuit_breaker::CircuitBreaker>(generator),
         section::<seawall_load_shed::LoadShed>(generator),

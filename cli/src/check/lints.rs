@@ -4,6 +4,7 @@
 mod address;
 mod authorization;
 mod fleet;
+mod held_body;
 mod istio;
 mod names;
 mod order;
@@ -33,6 +34,7 @@ pub struct Lint {
 pub const LINTS: &[Lint] = &[
     Lint { code: "order", run: order::check },
     Lint { code: "before-authorization", run: authorization::check },
+    Lint { code: "unseen-body", run: held_body::check },
     Lint { code: "unrouted-tag", run: tags::check },
     Lint { code: "missing-cluster", run: names::check_clusters },
     Lint { code: "cluster-protocol", run: fleet::check },

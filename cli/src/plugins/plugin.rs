@@ -118,8 +118,10 @@ impl Plugin {
         let written = self.document.get(section).map_or(&[][..], |fields| fields.items_at("rules"));
         let rules = written.iter().map(move |fields| {
             let mut matcher: Match = fields.get("match").and_then(|all| all.read(self.dialect)).unwrap_or_default();
-            if section == "degrade" {
-                matcher.default_to_methods(&["GET", "HEAD"]);
+            match section {
+                "degrade" => matcher.default_to_methods(&["GET", "HEAD"]),
+                "idempotency" => matcher.default_to_methods(&seawall_idempotency::DEFAULT_METHODS),
+                _ => {}
             }
             RuleText {
                 section,
