@@ -1,11 +1,11 @@
 //! Every drill.
 
+mod etcd_capacity;
 mod fleet_limits;
 mod flood;
 mod hang;
-mod key_memory;
-mod etcd_capacity;
 mod idempotency;
+mod key_memory;
 mod outage;
 mod overload;
 mod retry_storm;

@@ -13,7 +13,9 @@ const WORKERS: usize = 4;
 const FLIPS: usize = 40;
 
 pub async fn run() {
-    println!("{PROXIES} Envoys with {WORKERS} workers each watch a three-member etcd. A breaker is forced {FLIPS} times.\n");
+    println!(
+        "{PROXIES} Envoys with {WORKERS} workers each watch a three-member etcd. A breaker is forced {FLIPS} times.\n"
+    );
     let (etcd, upstream) = (Etcd::start(3).await, Upstream::start(Reply::ok()).await);
     let (mut envoys, mut workers) = (Vec::new(), Vec::new());
     for _ in 0..PROXIES {
