@@ -97,6 +97,7 @@ test-wasm32: rust-target-wasm32-unknown-unknown $(BINDGEN) $(NODE)
 	cargo test --target wasm32-unknown-unknown --tests $(PURE_CRATES:%=-p %)
 
 test-compose: dist/seawall.wasm
+	cargo build -p seawall
 	scripts/check-compose.sh
 
 test-packages: dist

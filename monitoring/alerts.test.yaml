@@ -175,3 +175,20 @@ tests:
           - exp_labels: { instance: a, severity: warning }
             exp_annotations:
               summary: Envoy at a cannot read live switches from etcd.
+
+  - name: losing the rate limit service fires, but not for a moment
+    interval: 1m
+    input_series:
+      - series: 'seawall_service_down{instance="a"}'
+        values: 0x5 1x9 0x30
+      - series: 'seawall_service_down{instance="b"}'
+        values: 0x7 1 0x30
+    alert_rule_test:
+      - { alertname: SeawallRateLimitServiceDown, eval_time: 7m }
+      - { alertname: SeawallRateLimitServiceDown, eval_time: 16m }
+      - alertname: SeawallRateLimitServiceDown
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { instance: a, severity: warning }
+            exp_annotations:
+              summary: Envoy at a is enforcing fleet limits alone.

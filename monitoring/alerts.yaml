@@ -77,3 +77,10 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Envoy at {{ $labels.instance }} cannot read live switches from etcd.
+
+      - alert: SeawallRateLimitServiceDown
+        expr: seawall_service_down > 0
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: Envoy at {{ $labels.instance }} is enforcing fleet limits alone.

@@ -1,19 +1,8 @@
 #!/usr/bin/env bash
 # Checks the demo set-up that is running, or starting, on its usual ports.
 set -euo pipefail
-
-# Repeats a request until its response, headers included, contains the text.
-expect() {
-  local text=$1 response
-  shift
-  for _ in $(seq 240); do
-    response=$(curl --silent --include --max-time 5 --noproxy '*' "$@") || true
-    [[ $response == *"$text"* ]] && return
-    sleep 0.5
-  done
-  printf 'curl %s never gave "%s". The last response:\n%s\n' "$*" "$text" "$response" >&2
-  return 1
-}
+# shellcheck source=scripts/expect.sh
+source "$(dirname "$0")/expect.sh"
 
 expect 'shop v1' 127.0.0.1:10000
 expect 'shop v2' --header 'x-user-id: alice' 127.0.0.1:10000

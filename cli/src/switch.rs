@@ -11,7 +11,7 @@ use std::time::SystemTime;
 
 use seawall_core::config::closest;
 use seawall_core::fleet::key_prefix;
-use seawall_core::switches::{FOLDER, MOST_SWITCHES, Record, Switch, Target};
+use seawall_core::switches::{FOLDER, LONGEST_NAME, MOST_SWITCHES, Record, Switch, Target};
 use seawall_core::{Duration, UnixTime};
 use serde_json::json;
 
@@ -26,8 +26,6 @@ use crate::terminal::{Painter, printable};
 /// How long an expired switch stays in etcd: for `list` to show, and for proxies whose clocks are behind.
 const GRACE: Duration = Duration::from_secs(600);
 const LONGEST_LIFE: Duration = Duration::from_secs(365 * 86_400);
-/// A proxy reads no more of a name.
-const LONGEST_NAME: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Arguments {

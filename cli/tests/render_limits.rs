@@ -28,6 +28,7 @@ fn the_example_renders_to_the_files_beside_it() {
         let expected = read(&format!("rate-limit-fleet/{server}.yaml"));
         assert_eq!(render(&read("rate-limit-fleet.yaml"), &["--for", server]), Ok(expected));
     }
+    assert_eq!(render(&read("fleet/envoy.yaml"), &["--for", "limitador"]), Ok(read("fleet/limitador.yaml")));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use seawall_core::callout::CallEvent;
 use seawall_core::metrics::name_part;
+use seawall_core::status::grpc;
 use seawall_core::{Duration, Headers, Key, Mode, UnixTime};
 use seawall_load_shed::PRIORITY_HEADER;
 use seawall_sim::{Call, Proxy, Request, Response, Traced};
@@ -15,8 +16,6 @@ use super::request::RequestArguments;
 use crate::plugins::{Chain, Plugin};
 use crate::terminal::{Colour, Painter, printable};
 
-/// gRPC's status for a service that cannot be reached.
-const UNAVAILABLE: u8 = 14;
 const MOST_TICKS: usize = 100_000;
 
 #[derive(Default, Serialize)]
@@ -140,7 +139,7 @@ impl Story {
             for callout in proxy.take_callouts().iter().filter(|callout| callout.timeout_at.is_some()) {
                 let note = format!("cluster {} was not called; this is what happens when it is down", callout.cluster);
                 self.notes.extend((!self.notes.contains(&note)).then_some(note));
-                proxy.answer(callout, CallEvent::Closed(UNAVAILABLE));
+                proxy.answer(callout, CallEvent::Closed(grpc::UNAVAILABLE));
             }
             let Some(tick) = proxy.next_tick().filter(|_| call.is_held()) else { return };
             proxy.advance(tick - proxy.now());

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use seawall_all::FILTERS;
 use seawall_core::config::{Node, closest};
+use seawall_core::feature::KEY_FIELDS;
 use seawall_core::{ConfigError, Kind, Match, Mode};
 use seawall_sim::Proxy;
 
@@ -137,14 +138,13 @@ impl Plugin {
     /// Where the document first reads an attribute for which `is_wanted` holds: as a key in any
     /// `match`, or as the value of a field that names attributes.
     pub fn first_use(&self, is_wanted: impl Fn(&str) -> bool) -> Option<&Tree> {
-        const NAMING_FIELDS: [&str; 5] = ["key", "audience", "cost_from", "id", "by"];
         let is_wanted = |tree: &&Tree| tree.text().is_some_and(&is_wanted);
         let is_rule = |tree: &Tree| tree.get("name").is_some();
         let inside = sections().filter_map(|section| self.document.get(section)).flat_map(Tree::descendants);
         inside.filter(|tree| !tree.entries().is_empty()).find_map(|map| {
             // A rule's own `lane` is the one that it gives.
             let condition = map.entries().iter().map(|(key, _)| key).find(is_wanted).filter(|_| !is_rule(map));
-            let named = NAMING_FIELDS.iter().filter_map(|field| map.get(field)).flat_map(Tree::descendants);
+            let named = KEY_FIELDS.iter().filter_map(|field| map.get(field)).flat_map(Tree::descendants);
             condition
                 .filter(|key| key.text() != Some("lane") || map.get("percent").is_none())
                 .or(named.into_iter().find(is_wanted))

@@ -159,3 +159,17 @@ fn warnings_can_be_made_to_fail_or_be_left_out() {
     let code = |options: &[&str]| on_file("check", "yaml", istio("", BY_ADDRESS), options).code;
     assert_eq!((code(&["--strict"]), code(&["--strict", "--allow", "unverified-address"])), (1, 0));
 }
+
+#[test]
+fn a_body_that_envoy_will_not_show() {
+    let rule = |how| {
+        format!("idempotency: {{ rules: [{{ name: a, audience: header.x-user, store: local, compare_body: {how} }}] }}")
+    };
+    let wrong = envoy(&rule("content"));
+    let mended = wrong.replace("vm_config:", "allow_on_headers_stop_iteration: true, vm_config:");
+    assert_warns(&["unseen-body", "allow_on_headers_stop_iteration: true"], &wrong, &mended);
+    assert_warns(&["unseen-body", "use `length`"], &istio("", &rule("content")), &istio("", &rule("length")));
+
+    let replaying = wasm("idempotency", &rule("length"));
+    assert_warns(&["before-authorization"], &bootstrap(&[&replaying, RBAC]), &bootstrap(&[RBAC, &replaying]));
+}

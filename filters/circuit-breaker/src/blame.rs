@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use seawall_core::config::ensure;
 use seawall_core::reason::REASON_HEADER;
-use seawall_core::status::StatusSet;
+use seawall_core::status::{StatusSet, flags, grpc};
 use seawall_core::{Answer, ConfigError, Duration, Exchange, Reason};
 
 use crate::Failures;
@@ -13,15 +13,8 @@ use crate::timing::Timing;
 
 /// gRPC's server faults without UNIMPLEMENTED, which any caller can get by naming a method that
 /// does not exist. HTTP's 501 is left out for the same reason.
-const GRPC_FAULTS: [u8; 5] = [2, 4, 13, 14, 15];
-
-// Envoy's response flags.
-/// UH, UF and DF.
-const UNREACHABLE: u64 = 0x2 | 0x20 | 0x400_0000;
-/// UR, UC and UPE.
-const RESET: u64 = 0x10 | 0x40 | 0x80_0000;
-/// UT, SI, UMSDR and DT.
-const TIMED_OUT: u64 = 0x4 | 0x1_0000 | 0x8_0000 | 0x40_0000;
+const GRPC_FAULTS: [u8; 5] =
+    [grpc::UNKNOWN, grpc::DEADLINE_EXCEEDED, grpc::INTERNAL, grpc::UNAVAILABLE, grpc::DATA_LOSS];
 
 /// How a call ended, or how its response began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +48,7 @@ impl Event {
             }
             None => return Some(Self::Unrelated),
         };
-        if exchange.response_details().is_none_or(|details| details == b"via_upstream") {
+        if exchange.is_from_upstream() != Some(false) {
             return Some(event);
         }
         Some(Self::of_flags(exchange.response_flags()).unwrap_or(Self::Unrelated))
@@ -64,12 +57,13 @@ impl Event {
     /// What cut short a response that had begun. Flags may also be left from tries that Envoy
     /// retried, so the details must agree.
     pub fn of_interruption(exchange: &Exchange<'_>) -> Option<Self> {
-        let flags = exchange.response_flags() & !UNREACHABLE;
-        Self::of_flags(flags).filter(|_| exchange.response_details().is_none_or(|details| details != b"via_upstream"))
+        let flags = exchange.response_flags() & !flags::UNREACHABLE;
+        Self::of_flags(flags).filter(|_| exchange.is_from_upstream() != Some(true))
     }
 
     fn of_flags(flags: u64) -> Option<Self> {
-        let kinds = [(TIMED_OUT, Self::TimedOut), (UNREACHABLE, Self::Unreachable), (RESET, Self::Reset)];
+        let kinds =
+            [(flags::TIMEOUT, Self::TimedOut), (flags::UNREACHABLE, Self::Unreachable), (flags::RESET, Self::Reset)];
         kinds.into_iter().find(|(mask, _)| flags & mask != 0).map(|(_, event)| event)
     }
 }

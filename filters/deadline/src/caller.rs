@@ -1,10 +1,11 @@
 //! What a caller's headers say about its patience and its earlier attempts.
 
-use seawall_core::deadline::{ENVOY_STREAM_DURATION_HEADER, ENVOY_TIMEOUT_HEADER, GRPC_TIMEOUT_HEADER, TIMEOUT_HEADER};
+use seawall_core::deadline::{
+    ENVOY_STREAM_DURATION_HEADER, ENVOY_TIMEOUT_HEADER, EXPECTED_TIMEOUT_HEADER, GRPC_TIMEOUT_HEADER, TIMEOUT_HEADER,
+    parse_timeout,
+};
 use seawall_core::headers::parse_digits;
 use seawall_core::{Duration, Headers};
-
-const EXPECTED_TIMEOUT_HEADER: &str = "x-envoy-expected-rq-timeout-ms";
 
 /// Headers with which a caller that Envoy trusts could undo a deadline. The first outranks ours
 /// under `respect_expected_rq_timeout`, and the last turns a timeout into a 204.
@@ -13,15 +14,11 @@ pub const OVERRIDES: [&str; 3] =
 
 /// The shortest time that any header asks for. Malformed values are ignored.
 pub fn patience(headers: &Headers) -> Option<Duration> {
-    let plain = values(headers, TIMEOUT_HEADER).filter_map(milliseconds);
-    let grpc = values(headers, GRPC_TIMEOUT_HEADER).filter_map(grpc_timeout);
-    let envoys = [ENVOY_TIMEOUT_HEADER, EXPECTED_TIMEOUT_HEADER, ENVOY_STREAM_DURATION_HEADER]
+    [TIMEOUT_HEADER, GRPC_TIMEOUT_HEADER, ENVOY_TIMEOUT_HEADER, EXPECTED_TIMEOUT_HEADER, ENVOY_STREAM_DURATION_HEADER]
         .into_iter()
-        .flat_map(|name| values(headers, name))
-        .filter_map(milliseconds)
-        // To Envoy, 0 means no timeout.
-        .filter(|time| !time.is_zero());
-    plain.chain(grpc).chain(envoys).min()
+        .flat_map(|name| values(headers, name).filter_map(move |value| parse_timeout(name, value)))
+        .min()
+        .filter(|time| *time < Duration::MAX)
 }
 
 /// Envoy numbers attempts from 1, and gRPC counts the earlier ones.
@@ -33,22 +30,4 @@ pub fn is_retry(headers: &Headers) -> bool {
 /// A proxy may have joined a repeated header with commas.
 fn values<'a>(headers: &'a Headers, name: &'a str) -> impl Iterator<Item = &'a [u8]> {
     headers.get_all(name).flat_map(|value| value.split(|&byte| byte == b',')).map(<[u8]>::trim_ascii)
-}
-
-fn milliseconds(value: &[u8]) -> Option<Duration> {
-    parse_digits(value).map(Duration::from_millis)
-}
-
-fn grpc_timeout(value: &[u8]) -> Option<Duration> {
-    let (unit, digits) = value.split_last()?;
-    let unit = match unit {
-        b'H' => Duration::from_secs(3_600),
-        b'M' => Duration::from_secs(60),
-        b'S' => Duration::from_secs(1),
-        b'm' => Duration::from_millis(1),
-        b'u' => Duration::from_nanos(1_000),
-        b'n' => Duration::from_nanos(1),
-        _ => return None,
-    };
-    Some(unit.times(parse_digits(digits)?))
 }

@@ -4,6 +4,7 @@ use alloc::rc::Rc;
 
 use seawall_core::config::ensure;
 use seawall_core::deadline::GRACE;
+use seawall_core::status::flags;
 use seawall_core::{
     Answer, ConfigError, Counter, Env, Exchange, Filter, Hooks, Reason, Reply, Rule, RuleId, Rules, Setup, Verdict,
 };
@@ -12,9 +13,6 @@ use smallvec::SmallVec;
 use crate::retry_budget::RetryBudget;
 use crate::timeout::{Budget, Timeout};
 use crate::{Config, RuleConfig, caller};
-
-/// Envoy's UT and UMSDR response flags: one of the router's timers ended the stream.
-const TIMED_OUT: u64 = 0x4 | 0x8_0000;
 
 pub struct Deadlines {
     rules: Rules<Limits>,
@@ -129,7 +127,7 @@ fn enforce(budget: &Budget, exchange: &mut Exchange<'_>) -> bool {
 
 /// Whether the proxy made this response because the deadline passed.
 fn is_proxys_timeout(answer: Answer, budget: &Budget, exchange: &Exchange<'_>) -> bool {
-    let is_local = || exchange.response_details().is_some_and(|details| details != b"via_upstream");
+    let is_local = || exchange.is_from_upstream() == Some(false);
     match answer {
         Answer::Own(Reason::DeadlineExceeded) => is_local(),
         // 408 is for a request that had not ended.
@@ -198,7 +196,8 @@ impl Filter for Deadlines {
         if let Some(timed) = stream.timed {
             // A stream was cut off, or a later module answered in place of the timeout.
             let ran_out = (!was_answered && timed.budget.is_spent(exchange.now()))
-                || (timed.budget.is_spent(exchange.now() + GRACE) && exchange.response_flags() & TIMED_OUT != 0);
+                || (timed.budget.is_spent(exchange.now() + GRACE)
+                    && exchange.response_flags() & flags::ROUTER_TIMEOUT != 0);
             self.settle(timed, ran_out, stream.progress, exchange);
         }
         for timed in stream.shadows {

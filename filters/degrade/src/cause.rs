@@ -2,17 +2,13 @@
 
 use alloc::vec::Vec;
 
-use seawall_core::status::StatusSet;
+use seawall_core::status::{StatusSet, flags};
 use seawall_core::{Answer, Exchange, Reason};
 
 use crate::Trigger;
 
-/// Envoy's response flags UT, SI and UMSDR.
-const TIMED_OUT: u64 = 0x4 | 0x1_0000 | 0x8_0000;
-/// UH, LR, UR, UF, UC, UO, UPE, NC and DF: no host, no connection, or a broken one.
-const UNREACHABLE: u64 = 0x2 | 0x8 | 0x10 | 0x20 | 0x40 | 0x80 | 0x80_0000 | 0x100_0000 | 0x400_0000;
-/// UAEX: external authorization did not allow the request, if only because it is down.
-const UNAUTHORIZED: u64 = 0x1000;
+/// No host, no connection, or a broken one.
+const UNREACHABLE: u64 = flags::UNREACHABLE | flags::RESET | flags::LOCAL_RESET | flags::OVERFLOW | flags::NO_CLUSTER;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -84,9 +80,9 @@ impl Triggers {
         let status = exchange.status().filter(|status| *status >= 400)?;
         // Flags left by an attempt that was retried say nothing about the upstream's own response.
         let flags = if status >= 500 && !is_from_upstream(exchange) { exchange.response_flags() } else { 0 };
-        if flags & UNAUTHORIZED != 0 {
+        if flags & flags::UNAUTHORIZED != 0 {
             None
-        } else if flags & TIMED_OUT != 0 {
+        } else if flags & flags::TIMEOUT != 0 {
             self.heed(Trigger::Timeout, Cause::Timeout)
         } else if flags & UNREACHABLE != 0 {
             self.heed(Trigger::Reset, Cause::Reset)
@@ -101,5 +97,5 @@ impl Triggers {
 }
 
 fn is_from_upstream(exchange: &Exchange<'_>) -> bool {
-    exchange.response_details().is_none_or(|details| details == b"via_upstream")
+    exchange.is_from_upstream() != Some(false)
 }

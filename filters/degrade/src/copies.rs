@@ -2,7 +2,7 @@
 //!
 //! A resource is a URL as one lane and audience see it. Its record says which variants to look for
 //! in the store, and since when a copy is valid. If the record is lost, so are the copies, so an
-//! invalidation can never be forgotten. Lanes have their own copies but share the record, because a
+//! invalidation is never forgotten. Lanes have their own copies but share the record, because a
 //! write in one lane changes the data behind them all.
 
 mod naming;
@@ -13,7 +13,9 @@ use alloc::format;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 
-use seawall_core::{Change, ConfigError, Duration, Env, Exchange, Instant, Setup, StateError, Table, Worth};
+use seawall_core::{
+    Change, ConfigError, Duration, Env, Exchange, Instant, Setup, SharedCell, StateError, Table, Worth,
+};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 pub use self::naming::Naming;
@@ -36,6 +38,8 @@ struct Resource {
     /// A response to a request that began before this is void.
     valid_from: Instant,
     expires_at: Instant,
+    /// Whether an invalidation set `valid_from`.
+    was_voided: u64,
     heat: Heat,
     /// The latest first.
     shapes: [Shape; 4],
@@ -94,6 +98,8 @@ pub struct Copies {
     refresh_every: Duration,
     max_body: usize,
     resources: Table<Resource>,
+    /// The latest invalidation whose record was evicted. Requests that began before it may be about that resource.
+    lost_invalidation: SharedCell<Instant>,
     vary_names: VaryNames,
     store: Rc<Store>,
 }
@@ -113,7 +119,8 @@ impl Copies {
             limits,
             refresh_every,
             max_body: sizes.max_body,
-            resources: setup.table(&format!("resources.1/{layout}"), sizes.max_keys)?,
+            resources: setup.table(&format!("resources.2/{layout}"), sizes.max_keys)?,
+            lost_invalidation: setup.cell("lost_invalidation.1"),
             vary_names: VaryNames::new(setup),
             store,
         })
@@ -200,7 +207,8 @@ impl Copies {
     pub fn commit(&self, env: &Env<'_>, resource: &[u8], draft: &Draft) -> Result<(), NotStored> {
         let recorded = draft.recording.finish()?;
         let expires_at = self.expiry(&draft.freshness);
-        let is_valid = |record: &Resource| record.valid_from <= draft.asked_at;
+        let lost = self.lost_invalidation.get(env)?.unwrap_or_default();
+        let is_valid = |record: &Resource| record.valid_from.max(lost) <= draft.asked_at;
         let record = self.edit(env, resource, |record, _| {
             let mut record = record.filter(is_valid)?;
             record.add_shape(draft.shape);
@@ -246,13 +254,20 @@ impl Copies {
         resource: &[u8],
         edit: impl Fn(Option<Resource>, Instant) -> Option<Resource>,
     ) -> Result<Option<Resource>, StateError> {
-        self.resources.update(env, without_lane(resource), Resource::worth, |before, now| {
+        let step = |before, now| {
             let after = edit(before, now);
             (after.filter(|_| after != before).map_or(Change::Keep, Change::Put), after)
-        })
+        };
+        let (after, displaced) =
+            self.resources.update_displacing(env, without_lane(resource), Resource::worth, step)?;
+        if let Some(Resource { valid_from, .. }) = displaced.filter(|record| record.was_voided != 0) {
+            let raise = |lost, _| (if lost < Some(valid_from) { Change::Put(valid_from) } else { Change::Keep }, ());
+            self.lost_invalidation.update(env, raise)?;
+        }
+        Ok(after)
     }
 }
 
 fn voided(record: Resource, now: Instant) -> Resource {
-    Resource { heat: record.heat, ..Resource::new(now + Duration::from_nanos(1), now) }
+    Resource { heat: record.heat, was_voided: 1, ..Resource::new(now + Duration::from_nanos(1), now) }
 }

@@ -55,7 +55,8 @@ impl Degrade {
         if matches!(request.header(":method"), None | Some(b"GET" | b"HEAD" | b"OPTIONS" | b"TRACE")) {
             return Vec::new();
         }
-        let rules = self.rules.iter().filter(|rule| rule.mode != Mode::Disabled && covers_url(&rule.matcher, request));
+        // A disabled rule keeps its copies, and may be switched on again.
+        let rules = self.rules.iter().filter(|rule| covers_url(&rule.matcher, request));
         let rules = rules.filter(|_| !request.is_grpc());
         rules.filter_map(|rule| Some((rule.id, rule.copies.as_ref()?.naming.resource(request)?))).collect()
     }

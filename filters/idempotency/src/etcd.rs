@@ -10,6 +10,7 @@ use alloc::vec::Vec;
 
 use seawall_core::callout::{CallEvent, CallId};
 use seawall_core::fleet::etcd::TXN;
+use seawall_core::status::grpc;
 use seawall_core::{Counter, Duration, Env, Instant, StreamId};
 
 use self::leases::{Lease, Leases};
@@ -30,10 +31,6 @@ const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 const CHECK_OUTBOX_EVERY: Duration = Duration::from_secs(1);
-
-const NOT_FOUND: u8 = 5;
-const RESOURCE_EXHAUSTED: u8 = 8;
-const UNAVAILABLE: u8 = 14;
 
 enum Progress {
     Due(Instant),
@@ -68,11 +65,11 @@ impl Job {
         let pause = FIRST_PAUSE.times(1 << self.tries.min(10)).min(LONGEST_PAUSE);
         self.tries = self.tries.saturating_add(1);
         let goes_on = match self.purpose {
-            Purpose::For(_) => status != RESOURCE_EXHAUSTED && self.tries < MOST_TRIES_FOR_A_CALLER,
+            Purpose::For(_) => status != grpc::RESOURCE_EXHAUSTED && self.tries < MOST_TRIES_FOR_A_CALLER,
             Purpose::Withdrawn => false,
             Purpose::Background => now - self.began_at < PERSIST_FOR,
         };
-        let trouble = if status == RESOURCE_EXHAUSTED { Trouble::Full } else { Trouble::Unreachable };
+        let trouble = if status == grpc::RESOURCE_EXHAUSTED { Trouble::Full } else { Trouble::Unreachable };
         self.progress = if goes_on { Progress::Due(now + pause) } else { Progress::Ended(Err(trouble)) };
     }
 
@@ -150,10 +147,10 @@ impl Client {
                     result.map(|()| Progress::Due(Instant::ZERO))
                 }
                 (Progress::Sent { call: own, lease }, _) if *own == call => {
-                    if answer == Err(NOT_FOUND) {
+                    if answer == Err(grpc::NOT_FOUND) {
                         self.leases.forget(*lease);
                     }
-                    let read = |message: &Vec<u8>| job.swap.read(message).ok_or(UNAVAILABLE);
+                    let read = |message: &Vec<u8>| job.swap.read(message).ok_or(grpc::UNAVAILABLE);
                     answer.as_ref().map_err(|status| *status).and_then(read).map(|swapped| Progress::Ended(Ok(swapped)))
                 }
                 _ => continue,
@@ -222,7 +219,7 @@ fn send(env: &Env<'_>, link: &Link, leases: &mut Leases, job: &mut Job) {
     };
     match progress {
         Some(progress) => job.progress = progress,
-        None => job.fail(env.now(), UNAVAILABLE),
+        None => job.fail(env.now(), grpc::UNAVAILABLE),
     }
     wake_if_ended(env, job);
 }

@@ -2,6 +2,7 @@
 //!
 //! Proxies of different releases must agree on these hashes.
 
+use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 
 use seawall_core::headers::parse_digits;
@@ -23,8 +24,10 @@ pub type Name = [u8; 16];
 
 pub struct Naming {
     pub audience: Audience,
+    /// Part of every name, or after a reload tenant 7 of a new audience would get user 7's responses.
+    audience_text: String,
     /// `None` for the draft's header.
-    pub id: Option<Key>,
+    id: Option<Key>,
 }
 
 pub enum Named {
@@ -39,16 +42,25 @@ pub enum Named {
 }
 
 impl Naming {
+    pub fn new(audience: Audience, id: Option<Key>) -> Self {
+        let audience_text = match &audience {
+            Audience::Everyone => String::new(),
+            Audience::Key(key) => key.to_string(),
+        };
+        let header = Key::all_of([Attribute::Header(HeaderName::from_static(HEADER))].into());
+        Self { audience, audience_text, id: id.filter(|id| *id != header) }
+    }
+
     pub fn name(&self, request: &Exchange<'_>) -> Named {
         let mut id = Vec::new();
         let is_usable = match &self.id {
-            Some(key) if *key != Key::all_of([Attribute::Header(HeaderName::from_static(HEADER))].into()) => {
+            Some(key) => {
                 if key.value(request).is_none() {
                     return Named::Keyless;
                 }
                 key.sole_value(request).map(|value| value.encode(&mut id)).is_some()
             }
-            _ => {
+            None => {
                 let mut values = request.headers().get_all(HEADER);
                 let Some(value) = values.next() else { return Named::Keyless };
                 // The draft quotes the key, and most clients do not.
@@ -61,7 +73,7 @@ impl Naming {
             return Named::Unusable;
         }
         // With the direction, a sidecar does not take its peer's claim for a duplicate.
-        let name = hash(&[&[request.direction() as u8], &caller, &id]);
+        let name = hash(&[&[request.direction() as u8], self.audience_text.as_bytes(), &caller, &id]);
         if self.audience == Audience::Everyone {
             Key::all_of([Attribute::Ip].into()).partial_value(request).encode(&mut caller);
         }
@@ -72,7 +84,7 @@ impl Naming {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Fingerprint {
-    /// The method, host, path and query.
+    /// The method, host, path and query, and whether it is a gRPC call, which could not read a replay.
     target: [u8; 8],
     /// What the headers say of the body.
     declared: [u8; 8],
@@ -91,7 +103,7 @@ impl Fingerprint {
                 push_part(&mut declared, value);
             }
         }
-        let target = hash(&[&method, &host, request.path().unwrap_or_default(), query]);
+        let target = hash(&[&method, &host, request.path().unwrap_or_default(), query, &[request.is_grpc().into()]]);
         Self { target, declared: hash(&[&declared]), content: UNREAD }
     }
 

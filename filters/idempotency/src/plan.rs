@@ -114,7 +114,7 @@ impl Plan {
         let [kept, not_kept, unknown, freed] =
             ["kept", "not_kept", "unknown", "freed"].map(|result| setup.counter("ended", &[("result", result)]));
         Ok(Self {
-            naming: Naming { audience, id: config.id },
+            naming: Naming::new(audience, config.id),
             is_required: config.required,
             reads_content: compare_body == CompareBody::Content && may_hold,
             terms: Terms { ttl, max_run_time, run_again: config.run_again },

@@ -2,12 +2,11 @@
 
 use seawall_core::config::ensure;
 use seawall_core::headers::parse_digits;
+use seawall_core::status::grpc;
 use seawall_core::{Answer, Change, ConfigError, Counter, Duration, Env, Exchange, Instant, Setup, Worth, http_date};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::client::{Client, Tables};
-
-const GRPC_RESOURCE_EXHAUSTED: u8 = 8;
 
 pub struct HoldOff {
     longest: Duration,
@@ -61,7 +60,7 @@ impl HoldOff {
 fn asked_for(exchange: &Exchange<'_>) -> Option<Duration> {
     match exchange.answer()? {
         Answer::Http(429) => retry_after(exchange),
-        Answer::Grpc(GRPC_RESOURCE_EXHAUSTED) => {
+        Answer::Grpc(grpc::RESOURCE_EXHAUSTED) => {
             parse_digits(exchange.response_header("grpc-retry-pushback-ms")?).map(Duration::from_millis)
         }
         _ => None,

@@ -6,7 +6,9 @@ use alloc::string::ToString;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::headers::parse_digits;
 use crate::host::{Note, Property};
+use crate::status::grpc;
 use crate::trace::Trace;
 use crate::{Answer, Duration, Exchange, Instant, Reason};
 
@@ -17,13 +19,14 @@ pub const GRPC_TIMEOUT_HEADER: &str = "grpc-timeout";
 pub const ENVOY_TIMEOUT_HEADER: &str = "x-envoy-upstream-rq-timeout-ms";
 /// Ends an upstream stream whether or not the request has ended.
 pub const ENVOY_STREAM_DURATION_HEADER: &str = "x-envoy-upstream-stream-duration-ms";
+/// What a calling Envoy says that it will wait.
+pub const EXPECTED_TIMEOUT_HEADER: &str = "x-envoy-expected-rq-timeout-ms";
 
 /// How far one timer is set behind another, so that they fire in a known order.
 pub const GRACE: Duration = Duration::from_millis(25);
 
 /// gRPC allows a timeout eight digits.
 const LONGEST_GRPC_TIMEOUT: u64 = 99_999_999;
-const GRPC_DEADLINE_EXCEEDED: u8 = 4;
 
 /// Envoy's response code details when the route's timeout passes.
 const ROUTE_TIMEOUT_DETAILS: &[u8] = b"response_timeout";
@@ -49,6 +52,27 @@ impl Deadline {
     pub fn is_cut_short(self) -> bool {
         self.router_at > self.at
     }
+}
+
+/// How long one value of a timeout header asks for: [`Duration::MAX`] for no limit, and `None` if it is malformed.
+pub fn parse_timeout(header: &str, value: &[u8]) -> Option<Duration> {
+    if header != GRPC_TIMEOUT_HEADER {
+        // To Envoy, 0 means no timeout. In the other headers it means that the time is up.
+        let is_unlimited = |count| count == 0 && header != TIMEOUT_HEADER;
+        return parse_digits(value)
+            .map(|count| if is_unlimited(count) { Duration::MAX } else { Duration::from_millis(count) });
+    }
+    let (unit, digits) = value.split_last()?;
+    let unit = match unit {
+        b'H' => Duration::from_secs(3_600),
+        b'M' => Duration::from_secs(60),
+        b'S' => Duration::from_secs(1),
+        b'm' => Duration::from_millis(1),
+        b'u' => Duration::from_nanos(1_000),
+        b'n' => Duration::from_nanos(1),
+        _ => return None,
+    };
+    Some(unit.times(parse_digits(digits)?))
 }
 
 impl Exchange<'_> {
@@ -95,7 +119,7 @@ impl Exchange<'_> {
         let Some(deadline) = answer.is_server_fault().then(|| self.deadline()).flatten() else { return answer };
         // A service reports an expired deadline in its own way, as often as not with a 500.
         let is_timeout = || {
-            matches!(answer, Answer::Http(504) | Answer::Grpc(GRPC_DEADLINE_EXCEEDED))
+            matches!(answer, Answer::Http(504) | Answer::Grpc(grpc::DEADLINE_EXCEEDED))
                 || (deadline.at - self.now()).as_millis() == 0
                 || self.router_timed_out()
         };

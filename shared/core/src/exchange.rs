@@ -13,7 +13,7 @@ use core::cell::OnceCell;
 use core::ops::Deref;
 
 pub use address::Address;
-pub use response::{Answer, GRPC_SERVER_FAULTS};
+pub use response::Answer;
 
 use self::header_cache::HeaderCache;
 use crate::config::Node;

@@ -7,7 +7,7 @@ use crate::config::Node;
 use crate::{Attribute, ConfigError};
 
 /// The fields whose text names an attribute. In a `match`, the fields' own names do.
-const KEY_FIELDS: [&str; 5] = ["key", "first_of", "audience", "id", "cost_from"];
+pub const KEY_FIELDS: [&str; 5] = ["key", "first_of", "audience", "id", "cost_from"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Feature {

@@ -63,7 +63,7 @@ impl Key {
     }
 }
 
-/// As in `claim.org + path or ip`.
+/// As in `claim.org + path or ip`. It is hashed into the names of records in etcd, so it must not change.
 impl fmt::Display for Key {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let together =

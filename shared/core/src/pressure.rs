@@ -8,10 +8,6 @@ use crate::{Change, Env, Instant, SharedCell};
 pub struct Pressure(pub(crate) Option<SharedCell<Instant>>);
 
 impl Pressure {
-    pub fn is_watched(&self) -> bool {
-        self.0.is_some()
-    }
-
     /// Keeps the flag up until at least `until`. It falls by itself, so a dead worker cannot strand it.
     pub fn raise(&self, env: &Env<'_>, until: Instant) {
         self.change(env, |current| if current < until { Change::Put(until) } else { Change::Keep });

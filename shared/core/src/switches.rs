@@ -10,4 +10,5 @@ mod watcher;
 pub(crate) use patch::check_plans;
 pub use patch::{Plans, Switched, apply};
 pub use record::{FOLDER, MOST_SWITCHES, Record, Switch, Target};
+pub use watcher::LONGEST_NAME;
 pub(crate) use watcher::Watcher;

@@ -290,3 +290,24 @@ async fn the_example_protects_each_kind_of_path() {
     }
     eventually("it gives the reply", async || envoy.get("/suggestions").await.text() == "[]").await;
 }
+
+#[tokio::test]
+async fn the_open_time_backs_off_and_traffic_returns_gradually() {
+    let upstream = obedient_upstream().await;
+    let rules = [
+        ("longer", "consecutive_failures: 1, open_for: 1s, max_open_for: 1h, probes: 1"),
+        ("gradual", "consecutive_failures: 1, open_for: 1ms, probes: 1, ramp_up: 1h"),
+    ];
+    let envoy = Config::modules(&document(&rules)).upstream(&upstream).start().await;
+    for _ in 0..3 {
+        eventually("a call fails", async || envoy.get("/longer/500").await.status == 500).await;
+    }
+    // Four seconds, less up to a quarter.
+    let wait: u64 = envoy.get("/longer/200").await.header("retry-after").unwrap().parse().unwrap();
+    assert!(wait >= 2, "{wait}");
+
+    play(&envoy, "gradual", &[500]).await;
+    eventually("a probe passes", async || !is_refused(&envoy, "gradual").await).await;
+    let passed = envoy.load(500, 4, |_| Request::get("/gradual/200")).await.status(200);
+    assert!((15..=110).contains(&passed), "{passed}");
+}

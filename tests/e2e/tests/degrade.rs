@@ -8,6 +8,7 @@ const RULES: &str = r#"
 degrade:
   rules:
     - { name: mine, match: { path: { prefix: /mine } }, audience: header.x-user, refresh_every: 0s }
+    - { name: small, match: { path: { prefix: /small } }, audience: everyone, max_storage: 256KiB, max_body: 4KiB }
     - { name: slow, match: { path: /slow }, audience: everyone, slower_than: 2s }
     - { name: fresh, match: { path: { prefix: /fresh } }, audience: everyone, fresh_for: 1h, max_wait: 1h }
     - { name: switch, match: { path: /off }, audience: everyone, always: true, fallback: { body: resting } }
@@ -45,6 +46,8 @@ async fn one_module_rides_out_failures() {
     every_failure_gets_the_stored_bytes(&envoy, &upstream).await;
     only_a_whole_good_response_replaces_a_copy(&envoy, &upstream).await;
     a_copy_reaches_only_those_it_suits(&envoy, &upstream).await;
+    the_owners_directives_decide(&envoy, &upstream).await;
+    a_crawl_does_not_evict_a_hot_page(&envoy, &upstream).await;
     callers_never_get_each_others_pages(&envoy, &upstream).await;
     a_write_voids_the_copy(&envoy, &upstream).await;
     the_fallback_comes_second(&envoy, &upstream).await;
@@ -129,6 +132,43 @@ async fn a_copy_reaches_only_those_it_suits(envoy: &Envoy, upstream: &Upstream) 
         assert_eq!(envoy.get(path).await.status, 503, "{path}");
     }
     assert_eq!(envoy.stat("seawall.degrade.all.not_stored.reason.credentials").await, 1);
+}
+
+async fn the_owners_directives_decide(envoy: &Envoy, upstream: &Upstream) {
+    let cases = [
+        ("no-store", false),
+        ("private", false),
+        ("max-age=0, must-revalidate", false),
+        ("max-age=0, stale-if-error=0", false),
+        ("max-age=0, stale-if-error=600", true),
+        ("public", true),
+    ];
+    for (index, (directives, is_served)) in cases.into_iter().enumerate() {
+        let mut request = Request::get(&format!("/directives/{index}"));
+        if directives == "public" {
+            request = request.header("authorization", "Bearer ada");
+        }
+        warm(envoy, upstream, request.clone(), Reply::ok().header("cache-control", directives).body("page")).await;
+        upstream.set(Reply::status(503));
+        assert_eq!(envoy.send(request).await.reason() == Some("stale"), is_served, "{directives}");
+    }
+
+    let speaking = |language| Request::get("/language").header("accept-language", language);
+    warm(envoy, upstream, speaking("fr"), Reply::ok().header("vary", "Accept-Language").body("bonjour")).await;
+    upstream.set(Reply::status(503));
+    assert_stale(&envoy.send(speaking("fr")).await, "bonjour");
+    assert_eq!(envoy.send(speaking("de")).await.status, 503);
+}
+
+async fn a_crawl_does_not_evict_a_hot_page(envoy: &Envoy, upstream: &Upstream) {
+    let body = "x".repeat(2_000);
+    upstream.set(Reply::ok().body(body.clone()));
+    envoy.load(20, 1, |_| Request::get("/small/hot")).await;
+    let crawl = |index| Request::get(&format!("/small/{index}"));
+    envoy.load(500, 4, crawl).await;
+    upstream.set(Reply::status(503));
+    assert_stale(&envoy.get("/small/hot").await, body);
+    assert!(envoy.load(500, 4, crawl).await.reason("stale") < 128);
 }
 
 async fn callers_never_get_each_others_pages(envoy: &Envoy, upstream: &Upstream) {

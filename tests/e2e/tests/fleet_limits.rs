@@ -1,6 +1,7 @@
 //! Limits that Envoys share through Limitador on Redis. Run `make limitador` first.
 
-use seawall_harness::{Client, Config, Envoy, Example, Limitador, Reply, Request, Upstream, eventually, repository};
+use seawall_e2e::{passes, user};
+use seawall_harness::{Config, Envoy, Example, Limitador, Reply, Request, Upstream, eventually, repository};
 
 /// Windows of 30 days end too seldom to end during a test.
 const SECONDS: u32 = 30 * 86_400;
@@ -28,14 +29,6 @@ fn limits() -> String {
         )
     };
     RULES.map(limit).concat()
-}
-
-fn user(path: &str, id: impl ToString) -> Request {
-    Request::get(path).header("x-user-id", id.to_string())
-}
-
-async fn passes(client: &Client, count: usize, request: Request) -> usize {
-    client.load(count, 8, |_| request.clone()).await.status(200)
 }
 
 async fn calls(envoy: &Envoy) -> u64 {

@@ -192,6 +192,10 @@ async fn sheds_by_order_and_by_the_upstream_s_reports() {
     eventually("the CPU report sheds", async || is_shed(Request::get("/")).await).await;
     assert!(!is_shed(Request::get("/pay")).await);
 
+    upstream.set(Reply::ok().header("endpoint-load-metrics", "TEXT cpu_utilization=0.1, mem_utilization=0.99"));
+    envoy.push("load_shed: { rules: [{ name: memory, max_memory_percent: 50 }] }").await;
+    eventually("the memory report sheds", async || is_shed(Request::get("/")).await).await;
+
     // cpu_utilization: 0.5, as gRPC servers send it.
     upstream.set(Reply::grpc(0, "x").trailer("endpoint-load-metrics-bin", "CQAAAAAAAOA/"));
     envoy.push("load_shed: { rules: [{ name: grpc, max_cpu_percent: 20 }] }").await;

@@ -58,6 +58,8 @@ async fn tell(plugin: Plugin) {
         "match: { prefix: /, headers: [{ name: x-lane, string_match: { exact: canary } }] }\n\
          route: { cluster: canary }",
     );
+    let config =
+        config.log_field("reason", "%FILTER_STATE(wasm.seawall_reason:PLAIN)%").log_field("lane", "%REQ(x-lane)%");
     let story = Story { envoy: config.route_timeout("300s").start().await, stable };
 
     story.the_lane_routes_and_later_filters_see_it().await;
@@ -82,6 +84,7 @@ impl Story {
         let logged = self.envoy.wait_for_access(path).await;
         assert_eq!(logged["status"], status.to_string());
         assert!(logged["details"].contains(reason), "{logged:?}");
+        assert_eq!((&*logged["reason"], &*logged["lane"]), (reason, "stable"));
     }
 
     async fn the_lane_routes_and_later_filters_see_it(&self) {

@@ -138,6 +138,12 @@ impl Config {
         self
     }
 
+    /// Merges YAML into the filter chain, such as a `transport_socket`.
+    pub fn filter_chain(mut self, settings: &str) -> Self {
+        yaml::merge(&mut self.first.filter_chain, &yaml::parse(settings));
+        self
+    }
+
     /// Makes the peer's address the client's, whatever `X-Forwarded-For` says.
     pub fn use_remote_address(self) -> Self {
         self.connection_manager("use_remote_address: true")

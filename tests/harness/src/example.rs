@@ -19,7 +19,7 @@ pub struct Example {
     text: String,
     folder: Folder,
     ports: BTreeMap<u16, u16>,
-    keeps_ports: bool,
+
     workers: usize,
 }
 
@@ -27,18 +27,13 @@ impl Example {
     pub fn new(file: &str) -> Self {
         let path = repository().join("envoy-configs").join(file);
         let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-        Self { text, folder: Folder::new(), ports: BTreeMap::new(), keeps_ports: false, workers: Launch::WORKERS }
+        Self { text, folder: Folder::new(), ports: BTreeMap::new(), workers: Launch::WORKERS }
     }
 
     /// Points whatever the file has at `port` to an `&Upstream` or an address.
     pub fn upstream(mut self, port: u16, address: impl Into<SocketAddr>) -> Self {
         self.ports.insert(port, address.into().port());
         self
-    }
-
-    /// Leaves the ports as they are written, for a person to use.
-    pub fn keep_ports(self) -> Self {
-        Self { keeps_ports: true, ..self }
     }
 
     /// Edits the text, say to shorten a duration. `from` must be there.
@@ -93,9 +88,6 @@ impl Example {
             let rest = piece.trim_start_matches(|c: char| c.is_ascii_digit());
             let written = piece[..piece.len() - rest.len()].parse().expect("a port number");
             let port = self.ports.entry(written).or_insert_with(|| {
-                if self.keeps_ports {
-                    return written;
-                }
                 let port = Port::reserve();
                 let number = port.address().port();
                 reserved.push(port);

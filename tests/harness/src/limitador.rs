@@ -44,8 +44,10 @@ impl Limitador {
     pub async fn restart(&mut self) {
         self.kill();
         let mut command = Command::new(binary());
-        command.args([self.address().to_string(), format!("redis://{}", self.redis.address())]);
-        command.arg(self.folder.file("limits.yaml")).arg(if self.sends_headers { "DRAFT_VERSION_03" } else { "NONE" });
+        let address = self.address();
+        command.args(["--rls-ip", &address.ip().to_string(), "--rls-port", &address.port().to_string()]);
+        command.args(["--rate-limit-headers", if self.sends_headers { "DRAFT_VERSION_03" } else { "NONE" }]);
+        command.arg(self.folder.file("limits.yaml")).args(["redis", &format!("redis://{}", self.redis.address())]);
         let mut process = Process::run(&self.folder, &mut command, None);
         eventually("Limitador listens", async || {
             assert!(!process.has_exited(), "Limitador exited: {}", self.folder.read(LOG));

@@ -1,4 +1,4 @@
-//! `seawall-limitador ADDRESS REDIS_URL LIMITS_FILE NONE|DRAFT_VERSION_03`
+//! Takes the arguments of `limitador-server` that the tests and the fleet's compose file use.
 //!
 //! Answers `ShouldRateLimit` as Limitador's own server does: with no statuses, and with headers only
 //! if asked. It adds no lock, so racing calls can overshoot here as they do there.
@@ -28,6 +28,8 @@ use crate::messages::{Descriptor, OK, OVER_LIMIT, Pair, RateLimitRequest, RateLi
 
 type Fallible<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
+const USAGE: &str =
+    "usage: seawall-limitador [--rls-ip IP] [--rls-port PORT] [--rate-limit-headers KIND] LIMITS_FILE redis URL";
 const METHOD: &str = "/envoy.service.ratelimit.v3.RateLimitService/ShouldRateLimit";
 
 struct Front {
@@ -37,9 +39,13 @@ struct Front {
 
 #[tokio::main]
 async fn main() -> Fallible<()> {
-    let [_, address, redis, limits, headers] = &std::env::args().collect::<Vec<_>>()[..] else {
-        return Err("usage: seawall-limitador ADDRESS REDIS_URL LIMITS_FILE NONE|DRAFT_VERSION_03".into());
-    };
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+    let [ref options @ .., limits, "redis", redis] = arguments[..] else { return Err(USAGE.into()) };
+    let option = |name, default| options.chunks_exact(2).find(|pair| pair[0] == name).map_or(default, |pair| pair[1]);
+    let address = format!("{}:{}", option("--rls-ip", "0.0.0.0"), option("--rls-port", "8081"));
+    let headers = option("--rate-limit-headers", "NONE");
+
     let limiter = AsyncRateLimiter::new_with_storage(Box::new(RedisCounters::connect(redis).await?));
     let limits: Vec<Limit> = serde_yaml_ng::from_str(&std::fs::read_to_string(limits)?)?;
     limiter.configure_with(limits).await.map_err(|error| error.to_string())?;

@@ -67,8 +67,7 @@ impl Wish {
             host: if random.u8(..8) == 0 { "example.org" } else { "example.com" },
             target,
             user: random.u32(..USERS),
-            // gRPC calls have keys of their own, as they would have paths of their own.
-            idempotency_key: (area == Area::Order).then(|| random.u8(..8) + 8 * u8::from(is_grpc)),
+            idempotency_key: (area == Area::Order).then(|| random.u8(..8)),
             budget_ms: (random.u8(..4) == 0).then(|| [0, 12, 40, 150, 300, 60_000][random.usize(..6)]),
             is_retry: random.u8(..6) == 0,
             is_grpc,

@@ -82,6 +82,7 @@ fn a_callers_tiny_deadline_is_no_failure_however_it_ends() {
         ("grpc-timeout", "50m"),
         ("grpc-timeout", "0n"),
         ("x-request-timeout-ms", "50"),
+        ("x-request-timeout-ms", "0"),
         ("x-envoy-upstream-rq-timeout-ms", "50"),
         ("x-envoy-upstream-rq-timeout-ms", "+50"),
         ("x-envoy-upstream-rq-per-try-timeout-ms", "50"),

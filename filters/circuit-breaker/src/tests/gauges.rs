@@ -118,6 +118,8 @@ fn a_healthy_call_seldom_reads_or_writes_its_breaker() {
     ] {
         let proxy = start(rule.clone());
         play(&proxy, &".".repeat(8_200));
+        // Until now, workers remember the small batches of its first calls.
+        proxy.advance(seawall_core::Duration::from_millis(100));
         proxy.take_hostcalls();
         play(&proxy, &".".repeat(1_000));
         let calls = proxy.take_hostcalls();

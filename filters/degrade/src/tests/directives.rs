@@ -128,6 +128,31 @@ fn a_read_that_a_write_overtook_is_not_stored() {
 }
 
 #[test]
+fn a_write_is_remembered_when_its_record_is_evicted() {
+    let proxy = start(json!({"max_keys": 1}));
+    let slow = proxy.send(get());
+    warm(&proxy, Request::new("PUT", "/"), Response::new(204));
+    wait(&proxy, 1);
+    warm(&proxy, Request::get("/other"), page("other"));
+    slow.respond(page("old"));
+    assert!(!has_copy(&proxy));
+    warm(&proxy, get(), page("new"));
+    assert_eq!(copy_for(&proxy, get()).unwrap(), "new");
+}
+
+#[test]
+fn a_write_counts_while_the_rule_is_switched_off() {
+    for off in [json!({"mode": "disabled"}), json!({"ignore_query": ["a"]})] {
+        let proxy = warmed(json!({}));
+        proxy.reload(document(off)).unwrap();
+        warm(&proxy, Request::new("PUT", "/"), Response::new(204));
+        wait(&proxy, 11_000);
+        proxy.reload(document(json!({}))).unwrap();
+        assert!(!has_copy(&proxy));
+    }
+}
+
+#[test]
 fn an_older_response_never_replaces_a_newer() {
     let proxy = warmed(json!({"refresh_every": "0s"}));
     let slow = proxy.send(get());

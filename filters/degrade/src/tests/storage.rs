@@ -64,7 +64,7 @@ fn a_hot_url_is_copied_once_a_second_and_otherwise_not_even_read() {
     (0..100).for_each(|_| fetch(&proxy, "/"));
     let calls = proxy.take_hostcalls();
     assert_eq!((calls.get("swap_shared"), calls.get("response_chunk")), (None, None), "{calls:?}");
-    assert!(calls["got_shared_bytes"] <= 16, "each worker reads it twice, and then remembers: {calls:?}");
+    assert!(calls.get("got_shared_bytes") <= Some(&16), "each worker reads it twice, and then remembers: {calls:?}");
 
     for _ in 0..1_000 {
         wait(&proxy, 10);

@@ -17,7 +17,7 @@ impl Attempt {
         if !matches!(self.stage, Stage::Running) {
             return;
         }
-        if exchange.response_details().as_deref() != Some(b"via_upstream") {
+        if exchange.is_from_upstream() != Some(true) {
             return self.end(scene, if exchange.never_left() { Ending::Freed } else { Ending::Unknown });
         }
         let headers = exchange.response_headers();

@@ -6,9 +6,10 @@ use alloc::vec::Vec;
 use prost::Message;
 use seawall_core::callout::CallId;
 use seawall_core::fleet::etcd::{LEASE_GRANT, LeaseGrantRequest, LeaseGrantResponse};
+use seawall_core::status::grpc;
 use seawall_core::{Duration, Env, Instant};
 
-use super::{Link, UNAVAILABLE};
+use super::Link;
 
 /// etcd deletes a lease's keys in one step, during which it applies no other write.
 const MOST_KEYS: u32 = 1_000;
@@ -60,7 +61,7 @@ impl Leases {
                 .ok()
                 .map(|granted| granted.id)
                 .filter(|id| *id != 0)
-                .ok_or(UNAVAILABLE)
+                .ok_or(grpc::UNAVAILABLE)
         };
         let (span, granted) = (lease.span, answer.as_ref().map_err(|status| *status).and_then(read));
         match granted {

@@ -34,6 +34,7 @@ fn a_key_is_one_callers_for_one_request() {
         {
             assert_eq!(shop.told(pay(1).header(name, value)), "key_mismatch");
         }
+        assert_eq!(shop.told(pay(1).header("content-type", "application/grpc")), "key_mismatch");
         assert_eq!(shop.told(pay(1).header(":method", "GET")), "ran");
     });
 }
@@ -176,5 +177,15 @@ fn a_failing_host_never_lets_a_key_run_twice() {
             }
         }
         assert!(runs.iter().all(|&count| count <= 1) && runs.iter().sum::<u32>() > 20, "seed {seed}: {runs:?}");
+    }
+}
+
+#[test]
+fn a_new_audience_does_not_get_the_old_ones_responses() {
+    for store in ["local", "etcd"] {
+        let shop = Shop::open(json!({ "store": store }));
+        assert_eq!(shop.told(pay_as("7", 1)), "ran");
+        shop.proxy.reload(document(json!({ "store": store, "audience": "header.x-tenant" }))).unwrap();
+        assert_eq!(shop.told(pay_as("bob", 1).header("x-tenant", "7")), "ran");
     }
 }

@@ -2,15 +2,13 @@
 
 use core::mem::replace;
 
+use seawall_core::status::grpc;
 use seawall_core::{Answer, Env, Exchange, Percent, Reason};
 
 use super::{Claim, Shedder};
 use crate::auto::Ending;
 use crate::gate::Ticket;
 use crate::orca::{self, Report};
-
-const GRPC_DEADLINE_EXCEEDED: u8 = 4;
-const GRPC_RESOURCE_EXHAUSTED: u8 = 8;
 
 /// As fractions. One that is not set is infinite.
 #[derive(Clone, Copy)]
@@ -96,8 +94,8 @@ fn ending(exchange: &Exchange<'_>) -> Ending {
     match exchange.status() {
         // A gRPC call that fails at once is a 200 with nothing after its headers.
         Some(200) if exchange.response_has_ended() => match exchange.answer() {
-            Some(Answer::Grpc(GRPC_DEADLINE_EXCEEDED) | Answer::Own(Reason::DeadlineExceeded)) => Ending::Abandoned,
-            Some(Answer::Grpc(GRPC_RESOURCE_EXHAUSTED) | Answer::Own(_) | Answer::Shed) | None => Ending::Inconclusive,
+            Some(Answer::Grpc(grpc::DEADLINE_EXCEEDED) | Answer::Own(Reason::DeadlineExceeded)) => Ending::Abandoned,
+            Some(Answer::Grpc(grpc::RESOURCE_EXHAUSTED) | Answer::Own(_) | Answer::Shed) | None => Ending::Inconclusive,
             Some(answer) if answer.is_server_fault() => Ending::Inconclusive,
             Some(_) => Ending::Answered,
         },

@@ -4,6 +4,7 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use core::ops::Bound;
 
 use seawall_core::callout::{CallEvent, CallId};
+use seawall_core::status::grpc;
 use seawall_core::{Env, RuleId, Rules, StreamId};
 
 use super::protocol::{Answer, SHOULD_RATE_LIMIT};
@@ -12,9 +13,6 @@ use crate::claim::Claim;
 use crate::client::Client;
 use crate::policy::Policy;
 use crate::ruling::Hitch;
-
-const GRPC_INTERNAL: u8 = 13;
-const GRPC_UNAVAILABLE: u8 = 14;
 
 /// The host's calls and the filter's waiting requests are bounded, and so are these.
 #[derive(Default)]
@@ -63,7 +61,7 @@ impl Calls {
 
     pub fn on_call(&mut self, rules: &Rules<Policy>, env: &Env<'_>, call: CallId, event: CallEvent) {
         let answer = match event {
-            CallEvent::Message(message) => Answer::read(&message).ok_or(GRPC_INTERNAL),
+            CallEvent::Message(message) => Answer::read(&message).ok_or(grpc::INTERNAL),
             CallEvent::Closed(status) => Err(status),
         };
         if let Some(errand) = self.in_flight.remove(&call) {
@@ -76,7 +74,7 @@ impl Calls {
         let (service, request) = (&limit.service().settings, limit.request(errand.client, errand.ask));
         match env.call(&service.cluster, SHOULD_RATE_LIMIT, &request, service.timeout) {
             Some(call) => _ = self.in_flight.insert(call, errand),
-            None => self.finish(rules, env, errand, Err(GRPC_UNAVAILABLE)),
+            None => self.finish(rules, env, errand, Err(grpc::UNAVAILABLE)),
         }
     }
 

@@ -155,7 +155,8 @@ impl Stock {
 
     /// A call to a server that was down. It risks little, since a call that times out may still count.
     pub fn probe(&mut self, need: u32, terms: &Terms, now: Now) -> Option<Ask> {
-        self.begin(need.max(1), 0, need, terms, now)
+        // A key with nothing left to buy must still call, since it has taken the proxy's turn.
+        self.begin(need.max(1), if self.ceiling == 0 { self.debt.min(1) } else { 0 }, need, terms, now)
     }
 
     fn begin(&mut self, amount: u32, repays: u32, need: u32, terms: &Terms, now: Now) -> Option<Ask> {
@@ -176,7 +177,8 @@ impl Stock {
         match answer {
             Some(answer) if answer.is_granted => self.receive(ask, answer, terms),
             Some(answer) => {
-                let is_spent = answer.counts_first || ask.amount <= terms.step() && !ask.is_single;
+                // Limitador does not count what it refuses, but a refused debt was spent all the same.
+                let is_spent = answer.counts_first || ask.repays > 0 || ask.amount <= terms.step() && !ask.is_single;
                 (self.ceiling, self.wanted) =
                     (if is_spent { 0 } else { self.ceiling.min(ask.hits().saturating_sub(1)) }, 0);
             }

@@ -6,17 +6,8 @@ use super::request::is_grpc_type;
 use crate::headers::parse_digits;
 use crate::host::{HeaderMap, Note, Property};
 use crate::reason::REASON_HEADER;
+use crate::status::{flags, grpc};
 use crate::{Headers, Reason};
-
-/// The gRPC statuses that blame the server: UNKNOWN, DEADLINE_EXCEEDED, UNIMPLEMENTED, INTERNAL,
-/// UNAVAILABLE and DATA_LOSS.
-pub const GRPC_SERVER_FAULTS: [u8; 6] = [2, 4, 12, 13, 14, 15];
-
-/// Envoy's DC and DR response flags: the caller closed the connection or reset the stream.
-const CALLER_LEFT: u64 = 0x4000 | 0x1000_0000;
-
-/// Envoy's UH and UO response flags: the cluster had no healthy host, or no room.
-const NO_HOST_TO_TRY: u64 = 0x2 | 0x80;
 
 /// The reasons for a reset that Envoy gives only to a request that is still waiting for a connection.
 const CONNECTION_FAILURES: [&str; 4] =
@@ -41,7 +32,7 @@ impl Answer {
     pub fn is_server_fault(self) -> bool {
         match self {
             Self::Http(status) => status >= 500,
-            Self::Grpc(status) => GRPC_SERVER_FAULTS.contains(&status),
+            Self::Grpc(status) => grpc::SERVER_FAULTS.contains(&status),
             Self::GrpcPending | Self::Own(_) | Self::Shed => false,
         }
     }
@@ -142,10 +133,16 @@ impl<'a> Exchange<'a> {
         self.property(Property::ResponseDetails)
     }
 
+    /// `None` if the host does not say.
+    pub fn is_from_upstream(&self) -> Option<bool> {
+        self.response_details().map(|details| details == b"via_upstream")
+    }
+
     /// Whether the request got past every filter to the router. It tells a reply that stands in for
     /// the upstream's from one that was made without asking, in whichever module.
     pub fn was_routed(&self) -> bool {
-        self.property(Property::UpstreamAddress).is_some() || self.response_flags() & NO_HOST_TO_TRY != 0
+        self.property(Property::UpstreamAddress).is_some()
+            || self.response_flags() & (flags::NO_HEALTHY_HOST | flags::OVERFLOW) != 0
     }
 
     /// For a response that the proxy made, or none: whether no host was chosen, or no connection
@@ -159,11 +156,11 @@ impl<'a> Exchange<'a> {
 
     /// In `on_done`.
     pub fn caller_left(&self) -> bool {
-        self.response_flags() & CALLER_LEFT != 0
+        self.response_flags() & flags::CALLER_LEFT != 0
     }
 }
 
 /// gRPC reads a status that it cannot parse as UNKNOWN.
 fn grpc_answer(status: &[u8]) -> Answer {
-    Answer::Grpc(parse_digits(status).and_then(|status| status.try_into().ok()).unwrap_or(2))
+    Answer::Grpc(parse_digits(status).and_then(|status| status.try_into().ok()).unwrap_or(grpc::UNKNOWN))
 }

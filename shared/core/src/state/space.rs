@@ -104,9 +104,10 @@ impl Space {
         let join = |directory: &mut Directory, _| {
             Some(Membership { numbers: directory.join(&self.owners)?, secret: directory.secret })
         };
+        // First, or a rule that comes back would find state that has missed what happened meanwhile.
+        self.reclaim(env, GRACE);
         let mut joined = self.edit_directory(env, join)?;
-        self.reclaim(env, if joined.is_some() { GRACE } else { Duration::ZERO });
-        if joined.is_none() {
+        if joined.is_none() && self.reclaim(env, Duration::ZERO) {
             joined = self.edit_directory(env, join)?;
         }
         let joined = joined.ok_or(StateError::Full)?;

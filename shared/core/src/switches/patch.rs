@@ -45,20 +45,34 @@ pub fn apply<T>(document: &Node, switches: &[Switch], load: impl Fn(&Node) -> Re
         }
     }
     accepted.sort_by_key(|(target, ..)| !matches!(target, Target::Plan(_)));
-    let loaded = loop {
-        let error = match load(&edited(document, accepted.iter().flat_map(|(.., edits)| edits))) {
+    let load_without = |left_out: &[usize]| {
+        let kept = accepted.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
+        load(&edited(document, kept.flat_map(|(_, (.., edits))| edits)))
+    };
+    let mut left_out = Vec::new();
+    let mut loaded = loop {
+        let error = match load_without(&left_out) {
             Ok(loaded) => break Some(loaded),
             Err(error) => error,
         };
-        let blame = |(.., edits): &(_, _, Vec<Edit>)| edits.iter().map(|edit| edit.nearness_to(&error)).max();
-        let Some(culprit) = accepted.iter().max_by_key(|switch| blame(switch)).map(|(target, ..)| target.clone())
-        else {
-            break None;
-        };
-        accepted.retain(|(target, ..)| *target != culprit);
-        invalid.push((culprit.to_string(), error.to_string()));
+        let blame = |(.., edits): &Resolved| edits.iter().map(|edit| edit.nearness_to(&error)).max();
+        let kept = accepted.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
+        let Some((suspect, _)) = kept.max_by_key(|(_, switch)| blame(switch)) else { break None };
+        left_out.push(suspect);
     };
-    Switched { loaded, in_force: accepted.into_iter().map(|(target, value, _)| (target, value)).collect(), invalid }
+    // An error may name a field that no switch set, and so get a sound switch of that rule left out first.
+    for suspect in left_out.clone() {
+        let others: Vec<usize> = left_out.iter().copied().filter(|index| *index != suspect).collect();
+        match load_without(&others) {
+            Ok(with_it) => (loaded, left_out) = (Some(with_it), others),
+            Err(error) => {
+                invalid.extend(accepted.get(suspect).map(|(target, ..)| (target.to_string(), error.to_string())))
+            }
+        }
+    }
+    let kept = accepted.into_iter().enumerate().filter(|(index, _)| !left_out.contains(index));
+    let in_force = kept.map(|(_, (target, value, _))| (target, value)).collect();
+    Switched { loaded, in_force, invalid }
 }
 
 /// Tries each plan now, so that none turns out to be broken on the day that it is needed.

@@ -22,7 +22,8 @@ const TURN: Duration = Duration::from_millis(500);
 const PING: Duration = Duration::from_secs(1);
 /// A watch is quiet when nothing changes and when its connection has died. Only pings tell which.
 const LONGEST_SILENCE: Duration = Duration::from_secs(3);
-const LONGEST_NAME: usize = 256;
+/// A proxy reads no more of a name.
+pub const LONGEST_NAME: usize = 256;
 
 /// Who watches etcd.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]

@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 
 use prost::Message;
-use seawall_core::Duration;
 use seawall_core::callout::CallEvent;
+use seawall_core::config::Node;
 use seawall_core::fleet::etcd::{KeyValue, RANGE, RangeResponse, WatchRequest, WatchResponse};
-use seawall_core::switches::Record;
+use seawall_core::switches::{Record, Switch, apply};
+use seawall_core::{ConfigError, Duration};
 use seawall_sim::{Callout, Proxy, Request, Response};
 use serde_json::{Value, json};
 #[cfg(target_arch = "wasm32")]
@@ -132,6 +133,20 @@ fn invalid_switches_are_reported_and_the_rest_apply() {
     fleet.write("rate_limit.b.v2.limit", Some(br#"{"version":2,"value":"0"}"#.into()));
     fleet.set("canary.another-modules.percent", "5");
     assert_eq!((fleet.passing(), fleet.proxy.metric("switches_invalid"), fleet.logged("\n")), ([0, 4], 7, 0));
+}
+
+#[test]
+fn a_sound_switch_outlasts_a_bad_one_on_the_same_rule() {
+    let node = |value: Value| Node::parse(value.to_string().as_bytes()).unwrap();
+    let switch = |field: &str| Switch { name: format!("rate_limit.a.{field}"), value: Ok(Some("1".into())) };
+    // The error names neither switch's field.
+    let load = |edited: &Node| match format!("{edited:?}").contains("burst") {
+        true => Err(ConfigError::new("too large").at("per").at_item(0).at("rules").at("rate_limit")),
+        false => Ok(()),
+    };
+    let switched = apply(&node(document()), &[switch("burst"), switch("limit")], load);
+    assert_eq!((switched.in_force.len(), switched.invalid.len()), (1, 1));
+    assert_eq!(switched.invalid[0].0, "rate_limit.a.burst");
 }
 
 #[test]

@@ -50,13 +50,13 @@ async fn check_and_explain_agree_with_envoy() {
     let names = ["off", "'off'", "y", "No", "nO", "~", "null", "'null'", "007", "1.5", "[a]"].map(|name| (name, "10"));
     let percents = ["2.5", "'2.5'", "0144", "0145", "1e1", "1_0", "0x10", "yes", ".5"].map(|percent| ("a", percent));
     let mut verdicts = Vec::new();
-    for (name, percent) in names.into_iter().chain(percents) {
-        let document = format!("deadline:\n  rules: [{{ name: {name}, retry_budget: {{ percent: {percent} }} }}]");
+    for (seconds, (name, percent)) in (1..).zip(names.into_iter().chain(percents)) {
+        // Envoy ignores a push that reads as the last one did, as `null` does after `~`.
+        let rule = format!("name: {name}, timeout: {seconds}s, retry_budget: {{ percent: {percent} }}");
+        let document = format!("deadline:\n  rules: [{{ {rule} }}]");
         let (pushed, checked) = (envoy.try_push(&document).await, seawall(&["check", "-", "--json"], &document).await);
         assert_eq!(pushed.is_ok(), checked.code == 0, "{document}\n{pushed:?}\n{checked:#?}");
-        if pushed.is_err() {
-            // `No` reads as `off` did, and Envoy does not try a rejected document again.
-            let log = envoy.log();
+        if let Err(log) = &pushed {
             let message = checked.json()["files"][0]["findings"][0]["message"].take();
             assert!(log.contains(message.as_str().unwrap()), "{message} is not in:\n{log}");
         }

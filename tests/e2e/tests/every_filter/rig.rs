@@ -17,6 +17,15 @@ rate_limit:
 deadline:
   rules:
     - { name: all, timeout: 5m }
+idempotency:
+  rules:
+    - name: all
+      match: { method: [GET, HEAD, POST] }
+      audience: everyone
+      store: local
+      compare_body: length
+      # Envoy gives each request an id of its own, so each is recorded and none is a duplicate.
+      id: { first_of: [[header.idempotency-key, header.x-request-id], header.x-request-id] }
 degrade:
   rules:
     - { name: all, audience: everyone, max_stale: 1h }

@@ -2,7 +2,7 @@
 
 use seawall_harness::{Request, eventually};
 
-use crate::{Shop, pay, pay_with, told};
+use crate::{STORES, Shop, document, pay, pay_with, told};
 
 pub async fn all(shop: &Shop, rule: &str) {
     concurrent_duplicates_run_once(shop, rule).await;
@@ -95,5 +95,31 @@ async fn a_request_that_never_left_frees_its_key(shop: &Shop, rule: &str) {
     for path in [unreachable, refused, left] {
         assert_eq!(told(&shop.retry(pay(&path)).await), (201, "upstream"), "{path}");
         assert_eq!(shop.runs(&path).len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_rules_options_decide_what_runs_again() {
+    let shop = Shop::open(false).await;
+    shop.envoy.push(&document(", run_again: [outcome_unknown], free_on: [500], max_keys_per_caller: 5")).await;
+    for store in STORES {
+        let path = |end| format!("/{store}/length/{end}");
+        for end in ["reset", "error"] {
+            shop.envoy.send(pay(&path(end))).await;
+            let runs = shop.runs(&path(end)).len();
+            assert_eq!(shop.retry(pay(&path(end))).await.reason(), None, "{store} {end}");
+            assert!(shop.runs(&path(end)).len() > runs, "{store} {end}");
+        }
+
+        let with_digest = |digest| pay(&path("digest")).header("content-digest", digest).body("same length");
+        assert_eq!(told(&shop.envoy.send(with_digest("sha-256=:YQ==:")).await).0, 201);
+        assert_eq!(told(&shop.retry(with_digest("sha-256=:Yg==:")).await), (422, "key_mismatch"));
+
+        let new_key = |caller: &str, index| {
+            Request::post(&path("new")).header("x-user", caller).header("idempotency-key", format!("{index}"))
+        };
+        let greedy = shop.envoy.load(9, 1, |index| new_key("greedy", index)).await;
+        assert_eq!((greedy.status(201), greedy.reason("store_unavailable")), (5, 4), "{store}");
+        assert_eq!(shop.envoy.send(new_key("modest", 0)).await.status, 201);
     }
 }

@@ -13,7 +13,8 @@ const OPTIONAL_ROW: &str = "Where configured";
 const EXTRAS: &str = "
 plans:
   sale.day: { rate_limit.per-user: { burst: 1000 } }
-fleet: { etcd: { cluster: etcd, prefix: /shop } }
+# etcd fails every call for a rate limit.
+fleet: { etcd: { cluster: etcd, prefix: /shop }, rate_limit_service: { cluster: etcd, domain: shop } }
 deadline:
   rules:
     - { name: outcome, timeout: 1m, mode: shadow }
@@ -58,6 +59,13 @@ fn demo_with_everything(etcd: &Etcd) -> Example {
     Example::new("demo.yaml")
         .replace(&indented(28, "\ncanary:"), &indented(28, EXTRAS))
         .replace("percent: 10", &indented(34, "percent: 10\nguard: { latency_margin: 1h }"))
+        .replace(
+            "- name: per-user",
+            &indented(
+                32,
+                "- { name: shared, scope: fleet, match: { path: /pay }, limit: 100000, per: 1h }\n- name: per-user",
+            ),
+        )
         .replace("burst: 20", &indented(34, "burst: 20\nmax_keys: 1"))
         .replace("concurrency: 4", &indented(34, "concurrency: 4\npriorities: { critical: { path: /report } }"))
         .replace("\n  clusters:", &format!("\n  clusters:{cluster}"))

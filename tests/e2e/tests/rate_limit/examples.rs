@@ -1,8 +1,7 @@
 use std::time::{Duration, Instant};
 
+use seawall_e2e::user;
 use seawall_harness::{Example, Reply, Request, Upstream};
-
-use crate::user;
 
 #[tokio::test]
 async fn the_example_limits_logins_and_knows_plans() {

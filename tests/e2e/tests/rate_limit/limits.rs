@@ -2,9 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use seawall_e2e::{passes, user};
 use seawall_harness::{Config, Envoy, Gate, Reply, Request, Upstream, eventually};
-
-use crate::{passes, user};
 
 /// Windows of ten years end too seldom to end during a test.
 const RULES: &str = "
@@ -20,6 +19,8 @@ const RULES: &str = "
         - { name: slow, match: { path: /slow }, algorithm: leaky_bucket, limit: 1, per: 4m, burst: 2, max_wait: 4m }
         - { name: slots, match: { path: { prefix: /slots } }, algorithm: concurrency, limit: 3 }
         - { name: address, match: { path: /address }, key: ip, limit: 2, per: 1d, deny: { ip: [127.0.0.3] } }
+        - { name: cold, match: { path: /cold }, limit: 90, per: 30d, warm_up: 30d }
+        - { name: open, match: { path: /open }, limit: 1, per: 30d, allow: { header.x-user-id: [ada] } }
         - name: told
           match: { path: /told }
           limit: 10
@@ -43,6 +44,7 @@ async fn every_kind_of_limit_holds() {
     bursts_are_exact(&envoy, &upstream).await;
     a_full_table_does_not_forgive(&envoy).await;
     a_refusal_charges_no_rule(&envoy).await;
+    a_cold_bucket_gives_less_and_an_allowed_user_everything(&envoy).await;
     requests_wait_for_their_turn(&envoy).await;
     slots_come_back(&envoy, &upstream, &gate).await;
     addresses_are_limited_and_denied(&envoy).await;
@@ -70,6 +72,13 @@ async fn a_refusal_charges_no_rule(envoy: &Envoy) {
     for (id, passed) in [("ada", 10), ("bob", 10), ("cy", 5)] {
         assert_eq!(passes(envoy, 60, user("/both", id)).await, passed);
     }
+}
+
+async fn a_cold_bucket_gives_less_and_an_allowed_user_everything(envoy: &Envoy) {
+    let cold = passes(envoy, 90, Request::get("/cold")).await;
+    assert!((25..=45).contains(&cold), "{cold}");
+    assert_eq!(passes(envoy, 9, user("/open", "ada")).await, 9);
+    assert_eq!(passes(envoy, 9, user("/open", "bob")).await, 1);
 }
 
 async fn requests_wait_for_their_turn(envoy: &Envoy) {

@@ -1,8 +1,7 @@
 //! Who owns an allowance, and how long it lasts.
 
+use seawall_e2e::{passes, user};
 use seawall_harness::{Config, Plugin, Reply, Upstream};
-
-use crate::{passes, user};
 
 fn document(limit: u32, other: u32) -> String {
     format!(

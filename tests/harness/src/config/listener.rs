@@ -21,6 +21,7 @@ pub(crate) struct Listener {
     pub route_action: Value,
     pub virtual_host: Value,
     pub connection_manager: Value,
+    pub filter_chain: Value,
     pub log_fields: Option<Map<String, Value>>,
 }
 
@@ -45,6 +46,7 @@ impl Listener {
             route_action: json!({ "cluster": "upstream" }),
             virtual_host: json!({}),
             connection_manager: json!({}),
+            filter_chain: json!({}),
             log_fields: Some(log_fields.map(|(k, v)| (k.into(), v.into())).into_iter().collect()),
         }
     }
@@ -72,12 +74,14 @@ impl Listener {
             } }]);
         }
         yaml::merge(&mut manager, &self.connection_manager);
+        let mut chain = json!({ "filters": [{ "name": "http", "typed_config": manager }] });
+        yaml::merge(&mut chain, &self.filter_chain);
         json!({
             "name": format!("listener_{}", self.port.address().port()),
             "address": socket_address(self.port.address()),
             "traffic_direction": self.direction,
             "connection_balance_config": { "exact_balance": {} },
-            "filter_chains": [{ "filters": [{ "name": "http", "typed_config": manager }] }],
+            "filter_chains": [chain],
         })
     }
 

@@ -110,8 +110,7 @@ fn the_page_says_which_hosts_are_real() {
 
     // A row is real only if the tests fetch that Envoy, or give a real one that project's filter config.
     let fetcher = fs::read_to_string(path("scripts/fetch_envoy.py")).unwrap();
-    let files = fs::read_dir(path("tests/e2e/tests")).unwrap();
-    let tests: String = files.filter_map(|file| fs::read_to_string(file.unwrap().path()).ok()).collect();
+    let tests = fs::read_to_string(path("tests/e2e/tests/command/hosts.rs")).unwrap();
     for row in rows("Real") {
         let is_run = match row.strip_prefix("Envoy ").filter(|version| version.starts_with('1')) {
             Some(version) => fetcher.contains(&format!("\"{version}\"")),

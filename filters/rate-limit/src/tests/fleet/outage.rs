@@ -78,3 +78,28 @@ fn what_a_caller_who_left_asked_for_goes_to_the_next() {
     fleet.wait(5);
     assert_eq!(fleet.passes(0, 2, &anyone()), 1);
 }
+
+#[test]
+fn a_key_that_spent_its_whole_share_still_notices_the_return() {
+    for kind in KINDS {
+        let mut fleet = Fleet::start(kind, rule(100));
+        fleet.proxies[0].set_unreachable(&["limits"]);
+        assert_eq!(fleet.passes(0, 150, &anyone()), 100);
+        fleet.proxies[0].set_unreachable(&[]);
+        fleet.wait(500);
+        assert_eq!(fleet.passes(0, 1, &anyone()), 0);
+        fleet.wait(10);
+        assert_eq!(fleet.metric("_.service_down"), 0, "{kind:?}");
+    }
+}
+
+#[test]
+fn a_debt_that_limitador_refuses_is_not_spent_again() {
+    let mut fleet = Fleet::start(Kind::Limitador, rule(50));
+    assert_eq!(fleet.passes(0, 60, &anyone()), 60);
+    fleet.proxies[1].set_unreachable(&["limits"]);
+    assert_eq!(fleet.passes(1, 45, &anyone()), 45);
+    fleet.proxies[1].set_unreachable(&[]);
+    fleet.wait(500);
+    assert!(fleet.passes(1, 50, &anyone()) <= 3, "{}", fleet.total());
+}
