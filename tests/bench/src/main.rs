@@ -1,7 +1,7 @@
 //! Measures the CPU that filters add to a request in Envoy, with throughput and p99.
 //!
 //! To add rows, write a file in `rows/` and list it in `rows.rs`. `ONLY=canary,bundle` picks rows by
-//! name, `WORKLOAD=minimal` one workload, and `SHORT=1` takes a fifth of the time.
+//! name, `WORKLOAD=minimal` one workload, and `SHORT=1` takes half the time.
 //!
 //! The differences are a microsecond in thirty, so everything here is about noise. Each row has its
 //! own one-worker Envoy, pinned to one core and kept busy from another. Rows take turns in rounds

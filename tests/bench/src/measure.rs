@@ -16,7 +16,7 @@ pub struct Effort {
 }
 
 impl Effort {
-    pub const FULL: Self = Self { launches: 7, rounds_per_launch: 60 };
+    pub const FULL: Self = Self { launches: 5, rounds_per_launch: 40 };
     pub const SHORT: Self = Self { launches: 3, rounds_per_launch: 25 };
 }
 
@@ -43,10 +43,15 @@ pub async fn compare(rows: &[&Row], workload: &Workload, effort: Effort) -> Vec<
 
 async fn launch(rows: &[&Row], workload: &Workload, rounds: usize) -> Vec<Vec<Round>> {
     let mut load = Load::new(*workload);
+    let start = async |row: &Row| (row.config)().upstream(load.upstream()).workers(1).without_access_log().start().await;
     let mut envoys = Vec::new();
-    for row in rows {
-        let config = (row.config)().upstream(load.upstream()).workers(1).without_access_log();
-        envoys.push(config.start().await);
+    // Compiling the modules takes longer than the rounds, so both cores do it.
+    let (pairs, odd) = rows.as_chunks();
+    for [first, second] in pairs {
+        envoys.extend(<[Envoy; 2]>::from(tokio::join!(start(first), start(second))));
+    }
+    for row in odd {
+        envoys.push(start(row).await);
     }
     let cores = Cores::allowed();
     cores.separate(envoys.iter().map(Envoy::pid));
