@@ -43,7 +43,8 @@ pub async fn compare(rows: &[&Row], workload: &Workload, effort: Effort) -> Vec<
 
 async fn launch(rows: &[&Row], workload: &Workload, rounds: usize) -> Vec<Vec<Round>> {
     let mut load = Load::new(*workload);
-    let start = async |row: &Row| (row.config)().upstream(load.upstream()).workers(1).without_access_log().start().await;
+    let start =
+        async |row: &Row| (row.config)().upstream(load.upstream()).workers(1).without_access_log().start().await;
     let mut envoys = Vec::new();
     // Compiling the modules takes longer than the rounds, so both cores do it.
     let (pairs, odd) = rows.as_chunks();

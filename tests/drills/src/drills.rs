@@ -3,6 +3,7 @@
 mod etcd_capacity;
 mod fleet_limits;
 mod flood;
+mod footprint;
 mod hang;
 mod idempotency;
 mod key_memory;
@@ -27,6 +28,7 @@ pub fn all() -> Vec<Drill> {
     vec![
         drill("fleet-limits", fleet_limits::run()),
         drill("flood", flood::run()),
+        drill("footprint", footprint::run()),
         drill("hang", hang::run()),
         drill("outage", outage::run()),
         drill("key-memory", key_memory::run()),
