@@ -1,6 +1,6 @@
-//! Envoy accepts every file in `envoy-configs/`.
+//! Envoy accepts every file in `envoy-configs/`, and the README's snippet.
 
-use seawall_harness::{Example, repository};
+use seawall_harness::{Config, Example, Reply, Upstream, repository};
 
 #[tokio::test]
 async fn every_example_starts() {
@@ -20,4 +20,16 @@ async fn start_each(examples: &[String]) {
         let envoy = Example::new(example).workers(1).start().await;
         assert!(envoy.stat("listener_manager.total_listeners_active").await > 0, "{example}");
     }
+}
+
+#[tokio::test]
+async fn the_readmes_snippet_serves_a_stored_copy() {
+    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
+    let (snippet, _) = readme.split_once("```yaml\n-").unwrap().1.split_once("```").unwrap();
+    let upstream = Upstream::start(Reply::ok().body("rope")).await;
+    let envoy = Config::plain().filter_before(&format!(" {snippet}")).upstream(&upstream).start().await;
+    envoy.get("/catalog").await;
+    upstream.set(Reply::status(503));
+    let response = envoy.get("/catalog").await;
+    assert_eq!((response.reason(), response.text()), (Some("stale"), "rope".into()));
 }

@@ -3,6 +3,7 @@
 use seawall_harness::{Config, Plugin};
 
 use crate::row::Row;
+use crate::workload::MINIMAL;
 
 /// With no baggage and no response metrics, it does what Envoy's Lua row does.
 fn tagging_only(rule: &str) -> Config {
@@ -24,10 +25,11 @@ const GUARDED: &str = "
         - { name: release, lane: canary, percent: 10, key: header.x-user-id, guard: { latency_margin: 1h } }";
 
 pub fn rows() -> Vec<Row> {
-    vec![
-        Row::new("canary, tagging only (as Lua)", || tagging_only(RELEASE)),
+    let others = [
         Row::new("canary, tagging only, list of 10 ids", || listed(10)),
         Row::new("canary, tagging only, list of 100,000 ids", || listed(100_000)),
         Row::new("canary, guarded", || Config::modules(GUARDED)),
-    ]
+    ];
+    let as_lua = Row::new("canary, tagging only (as Lua)", || tagging_only(RELEASE));
+    as_lua.and_bare().into_iter().chain(others.map(|row| row.under(&[MINIMAL]))).collect()
 }

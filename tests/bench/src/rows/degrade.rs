@@ -25,12 +25,16 @@ fn response_of(length: usize) -> String {
 }
 
 pub fn rows() -> Vec<Row> {
+    let [stale, its_calls] = Row::new("degrade, stale copy behind an open breaker (bundle)", || Config::bundle(OUTAGE))
+        .under(&[PAGE])
+        .and_bare();
     vec![
         Row::new("degrade, a copy for each user", || Config::modules(BY_USER)).under(&[BROWSER]),
         Row::new("degrade, fallback", || Config::modules(RESTING)).under(&[MINIMAL]),
         Row::new("degrade, healthy upstream", || Config::modules(DEFAULTS)).under(&[PAGE]),
         Row::new("degrade, fresh copy", || Config::modules(FRESH)).under(&[PAGE]),
-        Row::new("degrade, stale copy behind an open breaker (bundle)", || Config::bundle(OUTAGE)).under(&[PAGE]),
+        stale,
+        its_calls,
         Row::new("degrade, too large to keep", || Config::modules(DEFAULTS)).under(&[DOWNLOAD]),
         Row::new("degrade, no rule matches", || Config::modules(NO_MATCH)).under(&[DOWNLOAD]),
     ]

@@ -3,6 +3,7 @@
 use seawall_harness::Config;
 
 use crate::row::Row;
+use crate::workload::MINIMAL;
 
 const FIXED: &str = "load_shed: { rules: [{ name: all, concurrency: 1000 }] }";
 const EVERYTHING: &str = "
@@ -16,9 +17,10 @@ const EVERYTHING: &str = "
 const REFUSING: &str = "load_shed: { rules: [{ name: all, refuse_percent: 100 }] }";
 
 pub fn rows() -> Vec<Row> {
-    vec![
+    let rows = [
         Row::new("load-shed, fixed concurrency", || Config::modules(FIXED)),
         Row::new("load-shed, every option", || Config::modules(EVERYTHING)),
         Row::new("load-shed, refusing", || Config::modules(REFUSING)).answering(503),
-    ]
+    ];
+    rows.map(|row| row.under(&[MINIMAL])).into()
 }
