@@ -13,7 +13,7 @@ use self::lints::{Context, LINTS};
 use crate::Outcome;
 use crate::finding::Finding;
 use crate::plugins::{Found, Host};
-use crate::source::Source;
+use crate::source::{Source, UNREADABLE};
 use crate::terminal::{Colour, Painter, count, printable};
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Outcome {
-    let mut has_failed = false;
+    let (mut has_failed, mut is_incomplete) = (false, false);
     let mut reports = Vec::new();
     for path in &arguments.files {
         let mut checked = Checked::read(path, arguments.host);
@@ -45,6 +45,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Outcome {
             .findings
             .retain(|finding| finding.is_error() || !arguments.allow.iter().any(|code| code == finding.code));
         has_failed |= checked.errors() > 0 || (arguments.strict && !checked.findings.is_empty());
+        is_incomplete |= checked.unreadable().is_some();
         if arguments.json {
             reports.push(checked.to_json());
         } else {
@@ -55,7 +56,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Outcome {
     if arguments.json {
         writeln!(out, "{:#}", json!({ "ok": !has_failed, "files": reports }))?;
     }
-    Ok(ExitCode::from(u8::from(has_failed)))
+    Ok(ExitCode::from(if is_incomplete { 2 } else { u8::from(has_failed) }))
 }
 
 /// A file, its plugins, and all that is wrong with them.
@@ -94,6 +95,9 @@ impl Checked {
     /// `None` if any is an error.
     pub fn for_use(path: &Path, host: Host) -> Result<Option<Found>, String> {
         let checked = Self::read(path, host);
+        if let Some(finding) = checked.unreadable() {
+            return Err(format!("{} {}", checked.source.name, finding.message));
+        }
         eprint!("{}", checked.show_findings(Painter::of(&io::stderr())));
         match checked.errors() {
             0 if checked.found.chains.is_empty() => {
@@ -102,6 +106,10 @@ impl Checked {
             0 => Ok(Some(checked.found)),
             _ => Ok(None),
         }
+    }
+
+    fn unreadable(&self) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.code == UNREADABLE)
     }
 
     fn errors(&self) -> usize {

@@ -97,7 +97,7 @@ pub fn run(arguments: &Arguments, out: &mut dyn Write) -> Outcome {
     arguments.refuse_what_the_host_ignores()?;
     let Some(found) = Checked::for_use(&arguments.file, arguments.host.host())? else { return Ok(ExitCode::FAILURE) };
     let plugin = || match found.plugins().collect::<Vec<_>>()[..] {
-        [plugin] => arguments.try_module(plugin).map(|()| plugin),
+        [plugin] => arguments.try_module(plugin).and_then(|()| arguments.try_host(plugin)).map(|()| plugin),
         _ => Err("the file has several Seawall documents; render one at a time".into()),
     };
     let text = match arguments.host {
@@ -139,6 +139,13 @@ impl Arguments {
         let mut plugin = plugin.clone();
         plugin.module = Some(self.module().into());
         plugin.load().map(drop).map_err(|finding| format!("--module: {}", finding.message))
+    }
+
+    fn try_host(&self, plugin: &Plugin) -> Result<(), String> {
+        if self.host != Reader::Envoy && plugin.body_comparisons().next().is_some() {
+            return Err("`compare_body: content` needs an Envoy setting that this host lacks; use `length`".into());
+        }
+        Ok(())
     }
 
     fn failure_policy(&self, closed: &'static str) -> &'static str {

@@ -8,6 +8,8 @@ use crate::finding::Finding;
 use crate::tree::{self, Position, Style, Tree, Value};
 
 const LARGEST_MIB: u64 = 64;
+/// The code of a finding that says nothing about the file's content.
+pub const UNREADABLE: &str = "unreadable";
 
 pub struct Source {
     pub name: String,
@@ -38,7 +40,7 @@ impl Source {
         let mut bytes = Vec::new();
         input
             .and_then(|input| input.take((LARGEST_MIB << 20) + 1).read_to_end(&mut bytes))
-            .map_err(|error| refuse(format!("cannot be read: {error}")))?;
+            .map_err(|error| Finding::error(UNREADABLE, Position::START, format!("cannot be read: {error}")))?;
         if bytes.len() as u64 > LARGEST_MIB << 20 {
             return Err(refuse(format!("over {LARGEST_MIB} MiB; split it")));
         }

@@ -163,6 +163,7 @@ impl Board<'_> {
             writeln!(out, "no switches under {}", printable(&self.prefix))?;
         } else {
             write!(out, "{}", listing::table(&listed, self.now, Painter::of(&io::stdout())))?;
+            self.say_if_unchecked();
         }
         Ok(ExitCode::SUCCESS)
     }
@@ -184,10 +185,14 @@ impl Board<'_> {
         } else {
             write!(out, "{}", listing::table(&[listed], self.now, Painter::of(&io::stdout())))?;
         }
-        if self.plugins.is_empty() {
-            eprintln!("seawall: not checked against a configuration; `seawall top` shows whether proxies took it");
-        }
+        self.say_if_unchecked();
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn say_if_unchecked(&self) {
+        if self.plugins.is_empty() {
+            eprintln!("seawall: not checked against a configuration; `seawall top` shows what the proxies took");
+        }
     }
 
     /// A new switch must be valid beside the others, and leave them valid.

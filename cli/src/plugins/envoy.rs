@@ -131,6 +131,10 @@ impl Search<'_> {
             let message = "has no `configuration`; put Seawall's document there, beside `vm_config` and not inside it";
             return Err(Finding::error("config", config.at, message));
         };
+        if let Some((key, name)) = section_outside_value(config).or(section_outside_value(any)) {
+            let message = format!("`{name}` is outside the document; indent it under `configuration.value`");
+            return Err(Finding::error("config", key.at, message));
+        }
         let kind = any.text_at("@type").and_then(|url| url.rsplit('/').next());
         let problem = match (kind, plugin.document.text()) {
             (Some("google.protobuf.Struct"), None) if any.get("value").is_some() => {
@@ -151,6 +155,10 @@ impl Search<'_> {
         };
         Err(Finding::error("config", any.at, format!("configuration: {problem}")))
     }
+}
+
+fn section_outside_value(map: &Tree) -> Option<(&Tree, &'static str)> {
+    super::sections().chain(["fleet", "plans"]).find_map(|name| Some((&map.entry(name)?.0, name)))
 }
 
 fn is_plugin_config(tree: &Tree) -> bool {

@@ -115,6 +115,12 @@ impl Plugin {
         self.rules().filter(move |rule| rule.section == section)
     }
 
+    /// Each enforced `compare_body: content`.
+    pub fn body_comparisons(&self) -> impl Iterator<Item = &Tree> {
+        let enforced = self.rules_of("idempotency").filter(|rule| rule.mode == Mode::Enforce);
+        enforced.filter_map(|rule| rule.fields.get("compare_body")).filter(|how| how.text() == Some("content"))
+    }
+
     fn read_rules(&self, section: &'static str) -> impl Iterator<Item = RuleText> {
         let written = self.document.get(section).map_or(&[][..], |fields| fields.items_at("rules"));
         let rules = written.iter().map(move |fields| {

@@ -9,13 +9,14 @@ pub fn render(arguments: &Arguments, plugin: &Plugin) -> Result<String, String> 
     }
     let (name, path) = (emit::text(&arguments.name), emit::text(arguments.module()));
     let (policy, document) = (arguments.failure_policy("FAIL_CLOSED"), arguments.document(plugin, 10));
+    let held_body = plugin.body_comparisons().next().map_or("", |_| "\n      allow_on_headers_stop_iteration: true");
     let filter = format!(
         r#"name: {name}
   typed_config:
     "@type": type.googleapis.com/envoy.extensions.filters.http.wasm.v3.Wasm
     config:
       name: {name}
-      failure_policy: {policy}
+      failure_policy: {policy}{held_body}
       vm_config:
         vm_id: {name}
         runtime: envoy.wasm.runtime.v8

@@ -127,6 +127,7 @@ fn switches(fleet: &Fleet) -> Option<Vec<Span>> {
     let mut spans = Vec::new();
     spans.extend((*cut_off > 0).then(|| (Red, format!("NO ETCD on {cut_off} of {following}"))));
     spans.extend((*invalid > 0).then(|| (Red, format!("{invalid} INVALID"))));
+    spans.extend((!spans.is_empty() && !in_force.is_empty()).then(|| (Faint, "in force:".into())));
     spans.extend(in_force.iter().map(span));
     (*following > 0).then_some(spans)
 }

@@ -113,6 +113,15 @@ fn slips_of_the_editor_are_named() {
 }
 
 #[test]
+fn a_section_that_is_not_indented_enough_is_an_error() {
+    let stray = "deadline: { rules: [{ name: a, timeout: 1s }] },";
+    for neighbour in ["value:", "configuration:"] {
+        let file = envoy(LIMIT).replace(neighbour, &format!("{stray} {neighbour}"));
+        assert_one(&findings_in("yaml", file), &["config", "`deadline` is outside the document"]);
+    }
+}
+
+#[test]
 fn a_single_module_refuses_other_sections() {
     assert_one(&findings_in("yaml", bootstrap(&[&wasm("canary", LIMIT)])), &["this module has no such filter"]);
 }
@@ -135,7 +144,9 @@ fn endless_files_are_refused() {
 fn one_bad_file_fails_the_run_and_the_rest_are_still_checked() {
     let good = repository().join("envoy-configs/demo.yaml");
     let ran = seawall(&["check", "absent.yaml", good.to_str().unwrap()]);
-    assert!(ran.code == 1 && ran.out.contains("cannot be read") && ran.out.contains("demo.yaml: ok"), "{ran:#?}");
+    assert!(ran.code == 2 && ran.out.contains("cannot be read") && ran.out.contains("demo.yaml: ok"), "{ran:#?}");
+    let ran = seawall(&["explain", "absent.yaml", "/"]);
+    assert!(ran.code == 2 && ran.err.contains("absent.yaml cannot be read"), "{ran:#?}");
 }
 
 #[test]

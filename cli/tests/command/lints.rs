@@ -170,6 +170,11 @@ fn a_body_that_envoy_will_not_show() {
     assert_warns(&["unseen-body", "allow_on_headers_stop_iteration: true"], &wrong, &mended);
     assert_warns(&["unseen-body", "use `length`"], &istio("", &rule("content")), &istio("", &rule("length")));
 
+    let excerpt = format!("- {}", wasm("seawall", &rule("content")));
+    assert_one(&findings_in("yaml", excerpt), &["unseen-body", "allow_on_headers_stop_iteration: true"]);
+    assert_accepted("yaml", rule("content"), 1);
+    assert!(on_file("check", "yaml", rule("content"), &["--for", "istio"]).out.contains("[unseen-body]"));
+
     let replaying = wasm("idempotency", &rule("length"));
     assert_warns(&["before-authorization"], &bootstrap(&[&replaying, RBAC]), &bootstrap(&[RBAC, &replaying]));
 }

@@ -103,6 +103,21 @@ fn text_survives_from_any_host_to_any_other() {
 }
 
 #[test]
+fn comparing_content_gets_its_setting_or_is_refused() {
+    let file = "idempotency: { rules: [{ name: a, audience: header.x-user, store: local, compare_body: content }] }";
+    for host in &HOSTS[..2] {
+        let rendered = render(file, host);
+        assert!(rendered.contains("allow_on_headers_stop_iteration: true"), "{rendered}");
+        assert_accepted("yaml", rendered, 1);
+        assert!(!render(&file.replace("content", "length"), host).contains("allow_on_headers_stop_iteration"));
+    }
+    for host in &HOSTS[2..] {
+        let ran = on_file("render", "yaml", file, host);
+        assert!(ran.code == 2 && ran.out.is_empty() && ran.err.contains("use `length`"), "{ran:#?}");
+    }
+}
+
+#[test]
 fn merge_keys_are_written_out() {
     let merged = "rate_limit: { rules: [&first { name: a, limit: 7, per: 1s }, { <<: *first, name: b }] }";
     assert_eq!(render(merged, HOSTS[0]).matches("limit: 7").count(), 2);

@@ -109,10 +109,8 @@ impl Census {
         if joined.is_some_and(|(before, _)| before.forced != forced) {
             self.pressure.clear(env);
             match phase {
-                Some(phase) => {
-                    env.log(Level::Warn, format_args!("{name} is held {} by its configuration", phase.name()))
-                }
-                None => env.log(Level::Warn, format_args!("{name} is no longer held by its configuration")),
+                Some(phase) => env.log(Level::Warn, format_args!("{name} is held {} by `force`", phase.name())),
+                None => env.log(Level::Warn, format_args!("{name} is no longer held by `force`")),
             }
         }
         if force == Some(Force::Open) {

@@ -84,7 +84,7 @@ fn a_shadow_rule_opens_and_changes_nothing() {
 fn it_can_be_forced_either_way_and_keeps_its_state_meanwhile() {
     let proxy = start(json!({"force": "open"}));
     assert_eq!((state(&proxy), refuses(&proxy, get())), ("open", true));
-    assert_eq!(proxy.log(), ["seawall: circuit_breaker.r is held open by its configuration"]);
+    assert_eq!(proxy.log(), ["seawall: circuit_breaker.r is held open by `force`"]);
 
     let proxy = tripped(json!({}));
     proxy.reload(document(json!({"force": "closed"}))).unwrap();

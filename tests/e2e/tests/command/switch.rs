@@ -52,7 +52,7 @@ async fn switches_reach_a_proxy_and_show_in_top() {
     assert!(unchecked.err.contains("not checked"), "{unchecked:#?}");
     gives("/pay", 503).await;
     gives("/search", 503).await;
-    top_shows("1 INVALID  circuit_breaker.pay.force  plans.quiet").await;
+    top_shows("1 INVALID  in force:  circuit_breaker.pay.force  plans.quiet").await;
     top_shows("OPEN  SWITCHED force").await;
     let listed = ["circuit_breaker.absent.force invalid", "circuit_breaker.pay.force active", "plans.quiet active"];
     assert_eq!(states(&etcd).await, listed);
