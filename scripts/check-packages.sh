@@ -36,10 +36,10 @@ LAST_LAYER='import json, sys; last = json.load(sys.stdin)["layers"][-1]; print(l
 for module in *.wasm; do
   image=oci-archive:${module%.wasm}.oci.tar
   # Copying checks every digest. The rest is what Istio and Envoy Gateway do with an image.
-  skopeo --insecure-policy copy --quiet "$image" "dir:$scratch/$module"
-  read -r type digest < <(python3 -c "$LAST_LAYER" <"$scratch/$module/manifest.json")
+  skopeo --insecure-policy copy --quiet "$image" "dir:$scratch/image-$module"
+  read -r type digest < <(python3 -c "$LAST_LAYER" <"$scratch/image-$module/manifest.json")
   test "$type" = application/vnd.oci.image.layer.v1.tar+gzip
-  tar -xzOf "$scratch/$module/${digest#sha256:}" plugin.wasm | cmp - "$module"
+  tar -xzOf "$scratch/image-$module/${digest#sha256:}" plugin.wasm | cmp - "$module"
 done
 
 echo '--- The archive'
