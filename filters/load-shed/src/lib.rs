@@ -126,6 +126,10 @@ impl Filter for LoadShed {
         self.for_each_claim(&mut claims, |rule, claim| rule.abandon(claim, exchange));
     }
 
+    fn on_start(&mut self, env: &Env<'_>) {
+        self.rules.iter().for_each(|rule| rule.show_fixed_limit(env));
+    }
+
     fn on_signal(&mut self, env: &Env<'_>, topic: u64) {
         if let Some(rule) = self.rules.iter_mut().find(|rule| rule.topic() == topic) {
             rule.serve_queue(env);

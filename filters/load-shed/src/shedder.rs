@@ -87,6 +87,13 @@ impl Shedder {
         })
     }
 
+    /// Until the first request, the gauge's 0 would say that there is no limit.
+    pub fn show_fixed_limit(&self, env: &Env<'_>) {
+        if let Some(limit) = self.policy.concurrency {
+            env.set(self.metrics.concurrency_limit, limit.into());
+        }
+    }
+
     pub fn topic(&self) -> u64 {
         self.topic
     }

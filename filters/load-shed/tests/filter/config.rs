@@ -25,6 +25,8 @@ fn a_mistake_is_named_with_its_place_and_mend() {
 #[test]
 fn a_quoted_concurrency_is_a_number() {
     let proxy = start(json!({"concurrency": "2"}));
+    proxy.advance(seawall_core::Duration::from_millis(1));
+    assert_eq!(metric(&proxy, "concurrency_limit"), 2, "before any request");
 
     assert_eq!(send_all(&proxy, ["/"; 3]).each_ref().map(Call::is_held), [false, false, true]);
     assert_eq!(metric(&proxy, "concurrency_limit"), 2);
