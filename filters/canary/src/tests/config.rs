@@ -21,6 +21,15 @@ fn a_bad_rule_is_rejected_with_its_place_and_mend() {
         (json!({ "percent": 101 }), "percent = 101: not a percentage"),
         (json!({ "percent": 5, "key": null }), "key: missing; say what tells users apart"),
         (json!({ "schedule": [step("2030-03-01T09:00:00Z")], "key": null }), "key: missing"),
+        (json!({ "schedule": [{ "at": "2030-03-01T09:00:00Z", "percent": 5 }], "key": null }), "key: missing"),
+        (
+            json!({ "schedule": [{ "at": "2030-03-01T09:00:00Z", "percent": 0, "over": "1h" }], "key": null }),
+            "key: missing",
+        ),
+        (
+            json!({ "schedule": vec![json!({ "at": "2030-03-01T09:00:00Z", "percent": 5 }); 2] }),
+            "schedule[1].at = \"2030-03-01T09:00:00Z\": the step before this one has not ended",
+        ),
         (json!({ "key": "lane" }), "key = \"lane\": uses `lane`"),
         (json!({ "match": { "lane": "canary" } }), "match: uses `lane`"),
         (json!({ "schedule": [step("2030-03-01T09:00")] }), "schedule[0].at = \"2030-03-01T09:00\": not a time"),

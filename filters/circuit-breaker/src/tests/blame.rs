@@ -49,6 +49,11 @@ fn what_is_a_failure_can_be_changed() {
     let others = [Response::new(500), Response::grpc(14), Response::connection_refused(), Response::timeout()];
     assert!(!others.into_iter().any(counts));
     assert!(!opens(rule.clone(), |_| get(), 2_000, Call::cancel));
+    let cut_off = |call: &Call| {
+        call.respond_headers(Response::new(200));
+        call.cut_off();
+    };
+    assert!(!opens(rule, |_| get(), 0, cut_off));
 }
 
 #[test]

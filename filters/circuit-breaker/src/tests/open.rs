@@ -95,3 +95,21 @@ fn it_can_be_forced_either_way_and_keeps_its_state_meanwhile() {
     wait(&proxy, 1);
     assert_eq!((state(&proxy), refuses(&proxy, get())), ("open", true));
 }
+
+#[test]
+fn a_table_full_of_healthy_keys_has_room_for_a_failing_one() {
+    let proxy = start(json!({"key": "path", "max_keys": 16, "min_requests": 2}));
+    (0..300).for_each(|key| assert!(!refuses(&proxy, Request::get(&format!("/{key}")))));
+    play(&proxy, "xx");
+    assert!(refuses(&proxy, get()));
+}
+
+#[test]
+fn an_open_breaker_that_nobody_calls_is_forgotten() {
+    let after = |seconds: u64| {
+        let proxy = tripped(json!({"key": "path", "probes": 1}));
+        wait(&proxy, seconds * 1_000);
+        proxy.send_together(vec![get(); 5]).iter().filter(|call| call.is_upstream()).count()
+    };
+    assert_eq!([after(600), after(700)], [1, 5]);
+}

@@ -155,3 +155,14 @@ fn traffic_returns_gradually() {
         wait(&proxy, 5_000);
     }
 }
+
+#[test]
+fn a_probe_has_no_say_once_the_breaker_has_opened_again() {
+    let proxy = half_open(json!({"probes": 2}));
+    let probes = rush(&proxy);
+    probes[0].respond(Response::new(500));
+    wait(&proxy, 5_000);
+    play(&proxy, ".");
+    probes[1].respond(Response::new(200));
+    assert_eq!(state(&proxy), "half_open");
+}

@@ -119,3 +119,24 @@ fn a_busy_breaker_that_one_worker_opens_is_open_for_all_at_once() {
     play(&proxy, "x");
     assert!((0..4).all(|_| super::refuses(&proxy, super::get())));
 }
+
+#[test]
+fn trouble_on_one_worker_stops_the_others_from_saving_up_successes() {
+    let writes_elsewhere = |bad_calls: usize, status, millis| {
+        let proxy = start(json!({"failure_percent": 50, "slow_percent": 50, "slow_after": "2ms"}));
+        play(&proxy, &".".repeat(4_000));
+        wait(&proxy, 100);
+        play(&proxy, "....");
+        let calls: Vec<_> = (0..bad_calls).map(|_| proxy.send_to(0, get())).collect();
+        wait(&proxy, millis);
+        calls.iter().for_each(|call| call.respond(Response::new(status)));
+        proxy.take_hostcalls();
+        (0..10).for_each(|_| proxy.send_to(1, get()).respond(Response::new(200)));
+        assert_eq!(state(&proxy), "closed");
+        proxy.take_hostcalls().get("swap_shared").copied().unwrap_or(0)
+    };
+    for (status, millis) in [(500, 0), (200, 2)] {
+        assert!(writes_elsewhere(1, status, millis) <= 1, "{status}");
+        assert!(writes_elsewhere(2_000, status, millis) >= 10, "{status}");
+    }
+}

@@ -167,3 +167,13 @@ fn the_healthy_path_makes_few_hostcalls() {
     let calls = proxy.take_hostcalls();
     assert_eq!(calls.values().sum::<u64>(), 11, "{calls:?}");
 }
+
+#[test]
+fn the_usual_time_that_a_caller_can_cut_short_is_without_the_reserve() {
+    let proxy = start(json!({ "timeout": "2s", "reserve": "1s" }));
+    let router_waits_longer = |millis| {
+        let call = proxy.send(asking(millis));
+        call.sent("x-envoy-upstream-rq-timeout-ms").unwrap().parse::<u64>().unwrap() > told(&call)
+    };
+    assert_eq!([1_400, 1_600].map(router_waits_longer), [true, false]);
+}

@@ -1,5 +1,5 @@
 use seawall_core::Direction;
-use seawall_sim::Response;
+use seawall_sim::{Faults, Response};
 #[cfg(target_arch = "wasm32")]
 use wasm_bindgen_test::wasm_bindgen_test as test;
 
@@ -89,4 +89,27 @@ fn first_attempts_rarely_touch_shared_state() {
     proxy.take_hostcalls();
     (0..320).for_each(|_| assert!(is_admitted(&proxy, attempt(1))));
     assert_eq!(proxy.take_hostcalls()["swap_shared"], 10);
+}
+
+#[test]
+fn a_lost_race_refuses_only_retries_and_a_failing_host_refuses_nothing() {
+    let admitted = |faults| {
+        let proxy = start(json!({ "retry_budget": {} }));
+        proxy.advance(ms(1_000));
+        proxy.set_faults(faults);
+        [1, 2].map(|number| is_admitted(&proxy, attempt(number)))
+    };
+    assert_eq!(admitted(Faults { conflict: 1.0, failure: 0.0 }), [true, false]);
+    assert_eq!(admitted(Faults { conflict: 0.0, failure: 1.0 }), [true, true]);
+}
+
+#[test]
+fn a_refused_retry_loses_no_first_attempt_that_was_saved_up() {
+    let proxy = Proxy::start(FILTERS, document(json!({ "retry_budget": { "percent": 10, "min_retries": 0 } })), 1);
+    proxy.advance(Duration::from_secs(60));
+    let then_a_retry = |first_attempts| {
+        (0..first_attempts).for_each(|_| assert!(is_admitted(&proxy, attempt(1))));
+        is_admitted(&proxy, attempt(2))
+    };
+    assert_eq!([then_a_retry(9), then_a_retry(1)], [false, true]);
 }

@@ -29,6 +29,8 @@ fn directives_bound_how_long_a_copy_stands_in() {
         ("max-age=soon", 100),
         ("max-age=99999999999999999999999", 200),
         ("x=\"no-store, private\", max-age=1", 101),
+        ("x=\"a, private, b\", max-age=1", 101),
+        ("x=\"a\", private", 0),
         ("x=\", private", 0),
     ];
     for (directives, seconds) in cases {

@@ -1,5 +1,6 @@
 //! A copy reaches only the callers whom it was made for.
 
+use seawall_core::host::Property;
 use serde_json::json;
 #[cfg(target_arch = "wasm32")]
 use wasm_bindgen_test::wasm_bindgen_test as test;
@@ -20,6 +21,22 @@ fn an_answer_to_credentials_is_shared_only_if_public() {
         }
         warm(&proxy, get().header(name, "ada"), with_directives("public"));
         assert!(has_copy(&proxy));
+    }
+}
+
+#[test]
+fn a_token_that_envoy_verified_and_removed_is_a_credential() {
+    // Envoy's metadata, as protobuf: maps of Structs, down to one claim.
+    let field = |number: u8, bytes: &[u8]| [&[number << 3 | 2, bytes.len() as u8], bytes].concat();
+    let entry = |key: &str, value: &[u8]| field(1, &[field(1, key.as_bytes()), field(2, value)].concat());
+    for claim in ["sub", "iss"] {
+        let payload = field(5, &entry(claim, &field(3, b"ada")));
+        let metadata = entry("envoy.filters.http.jwt_authn", &entry("token", &payload));
+        let (proxy, verified) = (start(json!({})), get().property(Property::DynamicMetadata, metadata));
+        warm(&proxy, verified.clone(), with_directives("max-age=60"));
+        assert!(!has_copy(&proxy), "{claim}");
+        warm(&proxy, verified, with_directives("public"));
+        assert!(has_copy(&proxy), "{claim}");
     }
 }
 
