@@ -173,3 +173,16 @@ fn a_result_survives_the_unloading_of_its_configuration() {
     }
     assert_eq!(shop.told(pay(1)), "replayed");
 }
+
+#[test]
+fn responses_that_wait_for_etcd_are_bounded() {
+    let shop = Shop::open(json!({ "store": "etcd", "max_body": "1MiB", "max_storage": "1GiB" }));
+    let begin = |key| {
+        let call = shop.proxy.send_to(0, pay(key));
+        shop.wait_for(&call);
+        call
+    };
+    let calls: Vec<_> = (0..20).map(begin).collect();
+    calls.iter().for_each(|call| call.respond(Response::new(200).body(vec![0; 1 << 20])));
+    assert_eq!(["kept", "not_kept"].map(|result| shop.count(&format!("ended.result.{result}"))), [16, 4]);
+}

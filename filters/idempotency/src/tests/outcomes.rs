@@ -189,3 +189,16 @@ fn a_new_audience_does_not_get_the_old_ones_responses() {
         assert_eq!(shop.told(pay_as("bob", 1).header("x-tenant", "7")), "ran");
     }
 }
+
+#[test]
+fn a_key_is_freed_if_its_caller_leaves_while_a_later_filter_holds_the_request() {
+    const WITH_QUEUE: &[Kind] = &[Kind::of::<Idempotency>(), Kind::of::<seawall_load_shed::LoadShed>()];
+    let mut document = document(json!({}));
+    document["load_shed"] = json!({ "rules": [{ "name": "one", "concurrency": 1 }] });
+    let shop = Shop { proxy: Proxy::start(WITH_QUEUE, document, 4), etcd: Server::default() };
+    let (running, queued) = (shop.proxy.send(pay(1)), shop.proxy.send(pay(2)));
+    assert!(queued.is_held());
+    queued.cancel();
+    running.respond(receipt());
+    assert_eq!(shop.told(pay(2)), "ran");
+}

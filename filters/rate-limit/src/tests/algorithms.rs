@@ -81,6 +81,13 @@ fn warm_up_gives_the_figures_of_guava_and_returns_after_a_rest() {
 }
 
 #[test]
+fn a_caller_who_leaves_gives_back_its_turn_and_its_warmth() {
+    let proxy = start(json!({ "limit": 2, "per": "1s", "warm_up": "4s", "cold_factor": 3, "max_wait": "1m" }));
+    send(&proxy, 3)[2].cancel();
+    assert_eq!(departures(&proxy, &send(&proxy, 2)), [Some(2500), Some(3375)]);
+}
+
+#[test]
 fn warm_up_without_waiting_starts_at_a_third_of_the_rate() {
     let proxy = start(json!({ "limit": 90, "per": "1s", "warm_up": "10s" }));
     let second = || (0..200).map(|_| (passes(&proxy, 1, &anyone()), proxy.advance(ms(5))).0).sum::<usize>();

@@ -55,3 +55,29 @@ fn the_fields_can_be_hidden_and_the_reply_replaced() {
     assert_eq!((refused.status(), &refused.body[..]), (503, &b"slow down"[..]));
     assert_eq!(fields(&refused), [Some("5"), None, None]);
 }
+
+#[test]
+fn each_algorithm_says_what_remains_and_when_it_is_whole() {
+    // The simulated clock starts 20 s into a minute.
+    for (mut rule, expected) in [
+        (json!({ "algorithm": "fixed_window", "per": "1m" }), "r=4;t=40"),
+        (json!({ "algorithm": "sliding_window", "per": "1m" }), "r=4;t=100"),
+        (json!({ "algorithm": "concurrency" }), "r=4"),
+        // Cold, the first two take 27.5 s and 22.5 s in place of 10 s each.
+        (json!({ "per": "1m", "burst": 6, "warm_up": "80s" }), "r=1;t=50"),
+    ] {
+        (rule["limit"], rule["ratelimit_headers"]) = (6.into(), "always".into());
+        let proxy = start(rule);
+        let _first = proxy.send(anyone());
+        assert_eq!(call(&proxy, anyone()).text("ratelimit"), Some(&*format!(r#""api";{expected}"#)));
+    }
+}
+
+#[test]
+fn a_sliding_window_gives_back_the_last_one_gradually() {
+    let proxy = start(json!({ "algorithm": "sliding_window", "limit": 6, "per": "1m", "ratelimit_headers": "always" }));
+    assert_eq!(passes(&proxy, 6, &anyone()), 6);
+    // To the middle of the next minute.
+    proxy.advance(Duration::from_secs(70));
+    assert_eq!(call(&proxy, anyone()).text("ratelimit"), Some(r#""api";r=2;t=90"#));
+}

@@ -33,6 +33,15 @@ fn racing_workers_neither_overshoot_nor_waste_any_rule() {
 }
 
 #[test]
+fn one_users_racing_requests_take_no_room_from_another() {
+    for seed in 0..200 {
+        let proxy = Proxy::try_start(FILTERS, document(per_user_and_overall(1, 2)), 8, seed).unwrap();
+        let calls = proxy.send_together((0..8).map(|n| user(n / 7)));
+        assert_eq!(upstream(&calls), 2, "seed {seed}");
+    }
+}
+
+#[test]
 fn the_longest_wait_answers() {
     let proxy =
         start(json!([{ "name": "second", "limit": 1, "per": "1s" }, { "name": "day", "limit": 1, "per": "1d" }]));
