@@ -26,7 +26,10 @@ impl Port {
     fn try_reserve(number: u16) -> Option<Self> {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, number));
         let lock = UdpSocket::bind(address).ok()?;
-        TcpSocket::new_v4().ok()?.bind(address).ok()?;
+        let probe = TcpSocket::new_v4().ok()?;
+        // A process that another test is starting keeps a copy of the probe for a moment.
+        probe.set_reuseaddr(true).ok()?;
+        probe.bind(address).ok()?;
         Some(Self { lock })
     }
 
