@@ -32,6 +32,7 @@ fn directives_bound_how_long_a_copy_stands_in() {
         ("x=\"a, private, b\", max-age=1", 101),
         ("x=\"a\", private", 0),
         ("x=\", private", 0),
+        ("xy=\", private", 0),
     ];
     for (directives, seconds) in cases {
         assert_eq!(seconds_usable(with_directives(directives)), seconds, "{directives}");

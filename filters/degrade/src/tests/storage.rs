@@ -36,6 +36,15 @@ fn a_crawl_flushes_nothing_that_was_asked_for_twice() {
 }
 
 #[test]
+fn a_response_that_nothing_makes_way_for_is_counted() {
+    let proxy = start(json!({"max_storage": "128KiB"}));
+    (0..4).for_each(|_| fetch_all(&proxy, "hot", 400));
+    fetch_all(&proxy, "crawl", 100);
+    assert!(metric(&proxy, "not_stored.reason.full") > 0);
+    assert_eq!(metric(&proxy, "not_stored.reason.busy"), 0);
+}
+
+#[test]
 fn new_favourites_displace_old_ones_within_the_limit() {
     let proxy = start(json!({"max_storage": "64KiB"}));
     (0..10).for_each(|_| fetch_all(&proxy, "old", 100));
