@@ -63,7 +63,8 @@ pub fn plan(
     health: Health,
     random: &mut Rng,
 ) -> (Response, VecDeque<(Instant, Move)>) {
-    let is_flawless = visit.wish.area == Area::Ship && visit.lane() == "stable";
+    // A request whose VM died in mid-callback may have no lane.
+    let is_flawless = visit.wish.area == Area::Ship && visit.call.sent("x-lane").as_deref() == Some("stable");
     let health = if is_flawless { Health::Good } else { health };
     let timeout = visit.call.sent("x-envoy-upstream-rq-timeout-ms").and_then(|text| text.parse().ok());
     let timeout = ms(timeout.unwrap_or(ROUTE_TIMEOUT_MS).min(ROUTE_TIMEOUT_MS));
